@@ -1,0 +1,57 @@
+/* Runs of bytes: a borrowed slice, and a growing buffer. A zeroed one of either is empty. */
+#pragma once
+
+#include "daemon/base/alloc.h"
+
+#include <stdint.h>
+#include <string.h>
+
+struct slice {
+    const char *data; /* NULL means absent, as opposed to empty */
+    size_t size;
+};
+
+struct buffer {
+    char *data;
+    size_t size, capacity;
+};
+
+#define AUTO_BUFFER __attribute__((cleanup(buffer_free)))
+
+void buffer_grow(struct buffer *buffer, size_t extra);
+void buffer_free(struct buffer *buffer);
+void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
+void buffer_add_int(struct buffer *buffer, int64_t value);
+void buffer_drop_front(struct buffer *buffer, size_t size);
+/* The contents followed by a NUL; valid until the buffer next changes. */
+const char *buffer_text(struct buffer *buffer);
+
+/* Room for `extra` more bytes; the caller adds what it wrote to `size`. */
+static inline char *buffer_reserve(struct buffer *buffer, size_t extra) {
+    if (!buffer->data || buffer->capacity - buffer->size < extra)
+        buffer_grow(buffer, extra);
+    return buffer->data + buffer->size;
+}
+
+static inline void buffer_add(struct buffer *buffer, const void *data, size_t size) {
+    if (size == 0)
+        return;
+    memcpy(buffer_reserve(buffer, size), data, size);
+    buffer->size += size;
+}
+
+static inline void buffer_add_text(struct buffer *buffer, const char *text) {
+    buffer_add(buffer, text, strlen(text));
+}
+
+static inline void buffer_add_char(struct buffer *buffer, char character) {
+    buffer_add(buffer, &character, 1);
+}
+
+static inline struct slice buffer_slice(const struct buffer *buffer) {
+    return (struct slice){buffer->data, buffer->size};
+}
+
+static inline struct slice slice_of(const char *text) {
+    return (struct slice){text, text ? strlen(text) : 0};
+}
