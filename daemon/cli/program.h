@@ -37,8 +37,8 @@ struct cli_words {
 
 struct cli_command {
     const char *name;
-    const char *usage; /* the words it takes; NULL if it takes none */
-    const char *summary;
+    const char *usage;                        /* the words it takes; NULL if it takes none */
+    const char *summary;                      /* NULL hides it */
     const char *details;                      /* the rest of its --help, or NULL */
     const struct cli_option *options[2];      /* either may be NULL */
     int (*run)(const struct cli_words *line); /* returns the exit status */
@@ -57,7 +57,7 @@ struct cli_program {
     int (*connect)(struct buffer *error);
 };
 
-/* May also leave through exit(), or by the signal that interrupted it. */
+/* May also leave through _exit(), or by the signal that interrupted it. */
 int cli_main(int argc, char **argv, const struct cli_program *program);
 
 /* Connects to the daemon at `path`; if that is NULL, at JOBPOOL_SOCKET, the user's socket or the
@@ -65,11 +65,11 @@ int cli_main(int argc, char **argv, const struct cli_program *program);
 int cli_connect_daemon(const char *path, struct buffer *error);
 
 /* The commands that need no more of the other end than these methods:
- *   submit  `submit`, pipelined with --each; `wait` with --wait; `cancel` after Ctrl-C or
- *           --max-fails; `tasks` only to find the list param that words after `--` fill
- *   run     `submit`, then at once `wait` and, for each stream, `output` with `follow`, `raw`,
- *           `offset` and `attempt` until `eof`; `cancel` after Ctrl-C; `tasks` as above.
- *           With --json: `submit`, `wait`, then `output` without `raw`
+ *   submit  `submit`, pipelined with --each; `wait` with --wait; `cancel` after Ctrl-C; `stats`
+ *           with --each --wait, for the pool's size; `tasks` for the words after `--`
+ *   run     `tasks`, which may be unknown, for `retries`; `submit`; then at once `wait` and, for
+ *           each stream, `output` with `follow`, `raw`, `offset` and `attempt` until `eof`;
+ *           `cancel` after Ctrl-C
  *   wait    `wait`, pipelined, with `timeout_ms` for --timeout
  *   stats   `stats`, where a missing field shows as "-"; `metrics` for --prometheus */
 extern const struct cli_command cli_submit, cli_run, cli_wait, cli_stats;

@@ -1,0 +1,23 @@
+/* Splits stdin into inputs without ever blocking, so that replies are read while it is idle. */
+#pragma once
+
+#include "daemon/base/buffer.h"
+
+#include <stdbool.h>
+
+/* The caller sets `separator` and zeroes the rest. */
+struct lines {
+    char separator;
+    struct buffer pending;
+    size_t start, searched;
+    bool at_eof;
+    int64_t number;        /* of the line last returned; blank ones count */
+    int64_t bytes;         /* up to its end */
+    const char *complaint; /* why reading failed, or NULL */
+};
+
+/* The next line that is not blank, valid until the next call. False if there is none right now. */
+bool lines_next(struct lines *lines, struct slice *line);
+bool lines_finished(const struct lines *lines);
+/* The share of the input that is read: 0 if its size is not known yet. */
+double lines_share_read(const struct lines *lines);
