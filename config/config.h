@@ -5,13 +5,14 @@
 #include "daemon/base/buffer.h"
 
 #include <jansson.h>
-#include <regex.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <sys/socket.h>
 #include <sys/types.h>
 
 #define CONFIG_UNBOUNDED INT64_MAX
+/* Linux refuses to start a program with a word or a NAME=value of this many bytes. */
+#define EXEC_STRING_LIMIT 131072
 
 enum pool_growth {
     GROWTH_QUEUE_FIRST,
@@ -55,15 +56,17 @@ enum param_type {
     PARAM_JSON,
 };
 
+extern const char *const param_type_names[];
+
 struct param_config {
     char *name;
     char *description; /* or NULL */
     enum param_type type;
     json_t *default_value; /* already of the declared type; NULL if the param is required */
-    json_t *choices;       /* an array of the declared type, or NULL */
-    json_t *min, *max;     /* numbers, or NULL */
+    json_t *choices;       /* an array of the declared type (for a list: of items), or NULL */
+    json_t *min, *max;     /* numbers, or NULL; they bound the length of a string or a list */
     char *pattern;         /* or NULL */
-    regex_t regex;
+    struct pattern *regex;
     bool allow_dash;
     bool refuses_dash; /* it fills a word of a command before any `--`, without allow_dash */
 };
@@ -74,6 +77,8 @@ enum task_kind {
     TASK_PLUGIN,
     TASK_RESIDENT
 };
+
+extern const char *const task_kind_names[];
 
 struct command_word {
     char *text;                       /* a literal word, or NULL */
@@ -146,6 +151,9 @@ struct config {
     size_t pool_count;
     struct task_config *tasks;
     size_t task_count;
+
+    struct buffer blocks; /* pointers to the memory that all of the above lives in */
+    json_t *values;       /* an array that holds the params' JSON values */
 };
 
 /* The file to load when none is named. The caller frees it. */
