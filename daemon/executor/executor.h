@@ -2,6 +2,7 @@
  * any function. Times are microseconds. Failures are negative errno values. */
 #pragma once
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -25,8 +26,7 @@ enum executor_outcome {
 
 /* Why the pool is letting go of a task. */
 enum executor_release {
-    EXECUTOR_COMPLETED, /* it ran; its worker has counted it, and is idle, gone or on its next task
-                         */
+    EXECUTOR_COMPLETED, /* its worker has counted it, and is idle, gone or on its next task */
     EXECUTOR_DROPPED,   /* by a discard policy; on the thread that called execute */
     EXECUTOR_RETURNED,  /* by shutdown_now or drain_queue; in queue order, on the calling thread */
 };
@@ -38,7 +38,7 @@ struct executor_task_ops {
     void (*release)(struct executor_task *task, enum executor_release why);
 };
 
-/* Embed this in whatever the task needs. */
+/* Embed this in whatever the task needs. The pool only reads it, so it may be queued many times. */
 struct executor_task {
     const struct executor_task_ops *ops;
 };
@@ -63,6 +63,7 @@ enum executor_policy {
 };
 
 #define EXECUTOR_UNBOUNDED INT64_MAX
+#define EXECUTOR_DEFAULT_STACK_SIZE ((size_t)1 << 20)
 
 struct executor_settings {
     int core_size, max_size;
@@ -71,27 +72,40 @@ struct executor_settings {
     bool allow_core_timeout;
     bool threads_first;
     enum executor_policy policy;
-    const char *thread_name_prefix; /* copied */
+    const char *thread_name_prefix; /* copied; NULL keeps the present one, at first "pool-" */
+    size_t stack_size;              /* 0 is the default */
 };
 
-/* All are optional, and are called with no lock of the pool held. */
+/* All are optional. All but new_thread are called with no lock of the pool held. */
 struct executor_hooks {
     void *context;
+    /* Anything but OK skips the task and after_execute; the task still counts as completed. */
     enum executor_outcome (*before_execute)(void *context, struct executor_task *task);
+    /* FATAL, from the task or from this hook, ends the worker. */
     enum executor_outcome (*after_execute)(void *context, struct executor_task *task,
                                            enum executor_outcome outcome);
     /* On the dying worker, after after_execute and before the task's release. */
     void (*uncaught)(void *context, struct executor_task *task);
     /* On a worker that is about to sleep for lack of work, after its last task's release. */
     void (*worker_idle)(void *context);
-    /* The last thing a worker does before it leaves the pool. */
+    /* The last thing a worker does, after its last task's release and before `terminated`. It no
+     * longer counts in pool_size. */
     void (*worker_exit)(void *context);
-    /* After try_execute was refused: once, when it is worth trying again. */
+    /* After try_execute was refused: once, when it is worth trying again or shutdown begins. */
     void (*room)(void *context);
+    /* The pool does not try again by itself: call executor_replenish after a while. */
     void (*thread_failed)(void *context, int error);
+    /* Once, in TIDYING, after every other hook of a worker. */
     void (*terminated)(void *context);
+    /* Replaces the policy. The pool forgets the task, and execute returns this hook's answer. */
+    enum executor_admission (*rejected)(void *context, struct executor_task *task);
+    /* Replaces pthread_create: starts a joinable thread, or returns a negative errno value. It must
+     * not call the pool. */
+    int (*new_thread)(void *context, const pthread_attr_t *attributes, void *(*body)(void *),
+                      void *argument);
 };
 
+/* A task that an idle worker is about to take counts as active, not as queued. */
 struct executor_stats {
     enum executor_state state;
     bool paused;
@@ -99,11 +113,16 @@ struct executor_stats {
     int64_t queue_size, task_count, completed_task_count;
 };
 
+/* Why these settings are impossible, or NULL. */
+const char *executor_check_settings(const struct executor_settings *settings);
+/* `hooks` may be NULL. */
 int executor_new(const struct executor_settings *settings, const struct executor_hooks *hooks,
                  struct executor **pool);
-/* Shuts down, waits for termination and joins the workers. */
+/* Shuts down, waits for termination and joins the workers. Queued tasks that nothing would run, as
+ * in a paused pool, are returned. Not for the pool's own tasks and hooks. */
 void executor_free(struct executor *pool);
 
+enum executor_admission executor_execute(struct executor *pool, struct executor_task *task);
 /* Higher priorities leave the queue first. `ticket` may be NULL. */
 enum executor_admission executor_execute_at(struct executor *pool, struct executor_task *task,
                                             int32_t priority, executor_ticket *ticket);
@@ -113,31 +132,53 @@ enum executor_admission executor_try_execute(struct executor *pool, struct execu
 /* False if a worker has taken the task already. */
 bool executor_remove_ticket(struct executor *pool, struct executor_task *task, int32_t priority,
                             executor_ticket ticket);
+/* Searches the queue for the task's first stay. */
+bool executor_remove(struct executor *pool, struct executor_task *task);
+/* The queued tasks in order, in an array that the caller frees. */
+struct executor_task **executor_get_queue(struct executor *pool, size_t *count);
 
 /* Between these two, tasks are admitted as ever but sleeping workers are not woken for them, so a
- * burst costs one wake-up. */
+ * burst costs one wake-up. They do not nest. */
 void executor_hold_wakeups(struct executor *pool);
 void executor_release_wakeups(struct executor *pool);
 
 /* All settings at once; an impossible set changes nothing. */
 int executor_configure(struct executor *pool, const struct executor_settings *settings);
+int executor_set_core_size(struct executor *pool, int core_size);
+int executor_set_max_size(struct executor *pool, int max_size);
+int executor_set_sizes(struct executor *pool, int core_size, int max_size);
+int executor_set_queue_capacity(struct executor *pool, int64_t queue_capacity);
+int executor_set_keep_alive(struct executor *pool, int64_t keep_alive);
+int executor_allow_core_timeout(struct executor *pool, bool allow);
+int executor_set_policy(struct executor *pool, enum executor_policy policy);
+/* The prefix comes back as NULL. */
+void executor_get_settings(struct executor *pool, struct executor_settings *settings);
+void executor_get_stats(struct executor *pool, struct executor_stats *stats);
+
+bool executor_prestart_core_thread(struct executor *pool);
+/* Returns how many it started. */
 int executor_prestart_all_core_threads(struct executor *pool);
 /* Starts the workers that queued tasks are owed, as after thread_failed. */
 void executor_replenish(struct executor *pool);
 /* A paused pool starts no task, and queues what it has room for. */
 void executor_pause(struct executor *pool);
 void executor_resume(struct executor *pool);
-void executor_get_stats(struct executor *pool, struct executor_stats *stats);
 
 void executor_shutdown(struct executor *pool);
 void executor_shutdown_now(struct executor *pool);
 /* Returns the queued tasks as shutdown_now does, but interrupts nothing. */
 void executor_drain_queue(struct executor *pool);
 bool executor_await_termination(struct executor *pool, int64_t timeout);
+bool executor_is_shutdown(struct executor *pool);
+bool executor_is_terminating(struct executor *pool);
+bool executor_is_terminated(struct executor *pool);
 
-/* For code on a worker. */
+/* The calling worker's name, or "caller" on any other thread. */
 const char *executor_thread_name(void);
+/* True from shutdown_now on, and for the rest of a call whose future was cancelled. */
 bool executor_interrupted(void);
+/* 0, or -EINTR as soon as the thread is interrupted. */
+int executor_sleep(int64_t duration);
 /* A non-blocking eventfd that an interrupt writes to, for use in poll. It is made on first need,
- * and closed when the worker ends. Others may write to it too. */
+ * and closed when the worker ends. Others may write to it too. Off a worker: -ESRCH. */
 int executor_interrupt_fd(void);
