@@ -1,6 +1,6 @@
 #include "config/accounts.h"
 
-#include "config/text.h"
+#include "config/spelling.h"
 
 #include <grp.h>
 #include <pwd.h>
@@ -14,7 +14,7 @@ enum {
 
 static bool parse_id(const char *text, id_t *id) {
     int64_t number;
-    if (!text_parse_int(text, &number) || number < 0 || number >= (id_t)-1)
+    if (!spelling_parse_int(text, &number) || number < 0 || number >= (id_t)-1)
         return false;
     *id = (id_t)number;
     return true;
@@ -62,7 +62,7 @@ static void print_uid(id_t id, struct buffer *out) {
     char room[USER_ENTRY_BYTES];
     getpwuid_r(id, &entry, room, sizeof room, &found);
     if (found)
-        text_add_yaml(out, found->pw_name);
+        spelling_add_yaml(out, found->pw_name);
     else
         buffer_add_int(out, id);
 }
@@ -72,7 +72,7 @@ static void print_gid(id_t id, struct buffer *out) {
     AUTO_FREE char *room = xmalloc(GROUP_ENTRY_BYTES);
     getgrgid_r(id, &entry, room, GROUP_ENTRY_BYTES, &found);
     if (found)
-        text_add_yaml(out, found->gr_name);
+        spelling_add_yaml(out, found->gr_name);
     else
         buffer_add_int(out, id);
 }
@@ -140,7 +140,7 @@ static void print_user(const struct setting *setting UNUSED, const void *field,
                        struct buffer *out) {
     const struct task_user *user = *(struct task_user *const *)field;
     if (user)
-        text_add_yaml(out, user->name);
+        spelling_add_yaml(out, user->name);
 }
 
 /* A single name stands for a list of one. */

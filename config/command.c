@@ -1,10 +1,9 @@
 /* The words of a `command` or a `resident`. No shell reads them, so whatever looks as if it counted
  * on one is refused rather than passed on as text. */
 #include "config/sections.h"
-#include "config/text.h"
+#include "config/spelling.h"
 
 #include <ctype.h>
-#include <unistd.h>
 
 /* If `at` starts $name or ${name}, returns its end. */
 static const char *match_variable(const char *at, struct slice *name) {
@@ -57,21 +56,6 @@ static bool read_variables(struct loader *loader, const struct task_config *task
     return true;
 }
 
-static bool exists_in(const char *folder, const char *path) {
-    AUTO_FREE char *whole = xasprintf("%s/%s", folder, path);
-    return access(whole, F_OK) == 0;
-}
-
-/* A submitter's folder must never supply the program. */
-static bool is_beside_config(const struct loader *loader, const struct task_config *task,
-                             const char *program) {
-    if (program[0] == '/' || !strchr(program, '/'))
-        return false;
-    return task->cwd_is_callers ||
-           (strcmp(task->cwd, loader->folder) != 0 && !exists_in(task->cwd, program) &&
-            exists_in(loader->folder, program));
-}
-
 static bool read_word(struct loader *loader, const struct task_config *task,
                       const struct node *node, struct command_word *word) {
     if (!settings_expect_text(loader, node))
@@ -94,9 +78,7 @@ static bool read_word(struct loader *loader, const struct task_config *task,
     if (word->param)
         return true;
     bool is_home = text[0] == '~' && (is_program || (node->is_plain && strchr("/", text[1])));
-    word->text = is_home || (is_program && is_beside_config(loader, task, text))
-                     ? loader_path(loader, text)
-                     : loader_copy(loader, text);
+    word->text = is_home ? loader_path(loader, text) : loader_copy(loader, text);
     return word->text;
 }
 
@@ -133,7 +115,7 @@ static void print_command(const struct setting *setting UNUSED, const void *fiel
         AUTO_FREE char *written =
             xasprintf("%s%s", word->param || starts_with_variable(text) ? "$" : "", text);
         buffer_add_text(out, i ? ", " : "[");
-        text_add_yaml(out, written);
+        spelling_add_yaml(out, written);
     }
     buffer_add_char(out, ']');
 }

@@ -1,6 +1,6 @@
 #include "config/accounts.h"
 #include "config/sections.h"
-#include "config/text.h"
+#include "config/spelling.h"
 #include "daemon/base/clock.h"
 #include "proto/limits.h"
 #include "proto/paths.h"
@@ -26,7 +26,7 @@ enum {
 static bool parse_address(const char *text, struct sockaddr_storage *address) {
     const char *colon = strrchr(text, ':');
     int64_t port;
-    if (!text_parse_int(colon ? colon + 1 : text, &port) || port < 1 || port > UINT16_MAX)
+    if (!spelling_parse_int(colon ? colon + 1 : text, &port) || port < 1 || port > UINT16_MAX)
         return false;
     AUTO_FREE char *host = colon ? xmemdup(text, colon - text) : xstrdup("localhost");
     struct sockaddr_in *v4 = (struct sockaddr_in *)address;
@@ -44,7 +44,7 @@ static bool read_address(struct loader *loader, const struct setting *setting UN
                          const struct node *node, void *field) {
     struct config *config = CONTAINER_OF(field, struct config, metrics_listen);
     bool on;
-    if (text_parse_bool(node->text, &on) && !on)
+    if (spelling_parse_bool(node->text, &on) && !on)
         return true;
     config->metrics_listen = loader_copy(loader, node->text);
     return parse_address(node->text, &config->metrics_address) ||
@@ -104,7 +104,7 @@ static bool locate(struct loader *loader) {
     if (!cwd)
         return loader_fail(loader, "cannot find the current folder: %m; give the full path");
     AUTO_BUFFER struct buffer path = {0};
-    text_add_path(&path, slice_of(cwd), slice_of(loader->file));
+    spelling_add_path(&path, slice_of(cwd), slice_of(loader->file));
     loader->config->path = loader_copy(loader, buffer_text(&path));
     loader->folder = dirname(loader_copy(loader, path.data));
     return true;

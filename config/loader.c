@@ -1,7 +1,7 @@
 #include "config/loader.h"
 
 #include "config/accounts.h"
-#include "config/text.h"
+#include "config/spelling.h"
 
 #include <limits.h>
 #include <stdarg.h>
@@ -36,7 +36,7 @@ bool loader_fail(struct loader *loader, const char *format, ...) {
     if (loader->key.size)
         buffer_printf(&message, "%s: ", buffer_text(&loader->key));
     buffer_add_text(&message, cause);
-    text_add_visible(loader->error, buffer_slice(&message));
+    spelling_add_visible(loader->error, buffer_slice(&message));
     return false;
 }
 
@@ -72,6 +72,6 @@ char *loader_path(struct loader *loader, const char *text) {
         text += length + strspn(text + length, "/");
     }
     AUTO_BUFFER struct buffer path = {0};
-    text_add_path(&path, slice_of(base), slice_of(text));
+    spelling_add_path(&path, slice_of(base), slice_of(text));
     return loader_copy(loader, buffer_text(&path));
 }

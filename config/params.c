@@ -1,6 +1,6 @@
 #include "config/pattern.h"
 #include "config/sections.h"
-#include "config/text.h"
+#include "config/spelling.h"
 #include "config/value.h"
 #include "proto/json_read.h"
 #include "proto/json_write.h"
@@ -91,7 +91,7 @@ static void print_json(const json_t *value, struct buffer *out) {
         }
         buffer_add_char(out, ']');
     } else if (json_is_string(value)) {
-        text_add_yaml(out, json_string_value(value));
+        spelling_add_yaml(out, json_string_value(value));
     } else if (value) {
         json_write_value(out, value);
     }
@@ -119,7 +119,7 @@ static void print_default(const struct setting *setting UNUSED, const void *fiel
     /* Not all JSON is YAML that libyaml reads, but any can be given as a string. */
     AUTO_BUFFER struct buffer json = {0};
     json_write_value(&json, value);
-    text_add_yaml(out, buffer_text(&json));
+    spelling_add_yaml(out, buffer_text(&json));
 }
 
 static bool read_bound(struct loader *loader, const struct setting *setting UNUSED,

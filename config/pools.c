@@ -1,5 +1,5 @@
 #include "config/sections.h"
-#include "config/text.h"
+#include "config/spelling.h"
 #include "daemon/base/clock.h"
 #include "proto/json_write.h"
 
@@ -21,7 +21,7 @@ const char *const pool_rejection_names[] = {"abort",          "caller_runs", "di
 static bool read_prefix(struct loader *loader, const struct setting *setting UNUSED,
                         const struct node *node, void *field) {
     AUTO_BUFFER struct buffer visible = {0};
-    text_add_visible(&visible, slice_of(node->text));
+    spelling_add_visible(&visible, slice_of(node->text));
     if (visible.size >= PREFIX_SIZE || strcmp(buffer_text(&visible), node->text) != 0)
         return loader_fail(loader, "use at most %d bytes of printable text", PREFIX_SIZE - 1);
     snprintf(field, PREFIX_SIZE, "%s", node->text);
@@ -30,7 +30,7 @@ static bool read_prefix(struct loader *loader, const struct setting *setting UNU
 
 static void print_prefix(const struct setting *setting UNUSED, const void *field,
                          struct buffer *out) {
-    text_add_yaml(out, field);
+    spelling_add_yaml(out, field);
 }
 
 static const struct setting_type setting_prefix = {false, read_prefix, print_prefix};

@@ -1,6 +1,6 @@
 /* The types of setting that hold a single value. */
 #include "config/setting.h"
-#include "config/text.h"
+#include "config/spelling.h"
 #include "config/units.h"
 
 #include <strings.h>
@@ -10,9 +10,9 @@ typedef void number_formatter(int64_t value, struct buffer *out);
 
 static bool parse_count(const char *text, int64_t *value, struct buffer *error) {
     /* YAML 1.1 reads 010 as eight, and YAML 1.2 as ten. */
-    if (text_parse_int(text, value) && (text[0] != '0' || !text[1]))
+    if (spelling_parse_int(text, value) && (text[0] != '0' || !text[1]))
         return true;
-    text_add_excerpt(error, slice_of(text));
+    spelling_add_excerpt(error, slice_of(text));
     buffer_add_text(error, " is not a whole number; write plain digits, with no leading zero");
     return false;
 }
@@ -95,7 +95,7 @@ static void print_size(const struct setting *setting, const void *field, struct 
 
 static bool read_bool(struct loader *loader, const struct setting *setting UNUSED,
                       const struct node *node, void *field) {
-    return text_parse_bool(node->text, field) ||
+    return spelling_parse_bool(node->text, field) ||
            loader_fail(loader, "\"%.80s\" is not understood; write true or false", node->text);
 }
 
@@ -114,7 +114,7 @@ static bool read_choice(struct loader *loader, const struct setting *setting,
         }
     }
     AUTO_BUFFER struct buffer remedy = {0};
-    text_add_suggestion(&remedy, node->text, setting->choices, count);
+    spelling_add_suggestion(&remedy, node->text, setting->choices, count);
     return loader_fail(loader, "unknown value \"%.80s\"; %s", node->text, buffer_text(&remedy));
 }
 
@@ -136,7 +136,7 @@ void settings_print_text(const struct setting *setting UNUSED, const void *field
                          struct buffer *out) {
     const char *text = *(char *const *)field;
     if (text)
-        text_add_yaml(out, text);
+        spelling_add_yaml(out, text);
 }
 
 static bool read_path(struct loader *loader, const struct setting *setting UNUSED,

@@ -6,7 +6,7 @@
 extern const struct setting_type setting_pools;   /* config.pools */
 extern const struct setting_type setting_tasks;   /* config.tasks; after the pools */
 extern const struct setting_type setting_params;  /* task_config.params */
-extern const struct setting_type setting_command; /* task_config.words; after the params and cwd */
+extern const struct setting_type setting_command; /* task_config.words; after the params */
 
 /* NULL if there is no such pool. The pool `default` is made on first need. */
 const struct pool_config *pools_find(struct loader *loader, const char *name);

@@ -1,6 +1,6 @@
 #include "config/setting.h"
 
-#include "config/text.h"
+#include "config/spelling.h"
 
 #include <unictype.h>
 #include <unistr.h>
@@ -43,7 +43,7 @@ static bool fail_unknown_key(struct loader *loader, const struct setting *table,
     size_t count = 0;
     for (; table[count].name; count++)
         buffer_add(&names, &table[count].name, sizeof table->name);
-    text_add_suggestion(&remedy, member->key, (const char **)names.data, count);
+    spelling_add_suggestion(&remedy, member->key, (const char **)names.data, count);
     loader_enter(loader, member->key, member->line);
     return loader_fail(loader, "unknown setting; %s",
                        strchr(member->key, ':') ? MISSING_SPACE : buffer_text(&remedy));
@@ -118,7 +118,7 @@ struct loader *settings_blame(struct loader *loader, const struct node *map, con
 
 void settings_print_key(const char *key, int depth, struct buffer *out) {
     buffer_printf(out, "\n%*s", 2 * depth, "");
-    text_add_yaml(out, key);
+    spelling_add_yaml(out, key);
     buffer_add_char(out, ':');
 }
 

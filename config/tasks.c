@@ -1,6 +1,6 @@
 #include "config/accounts.h"
 #include "config/sections.h"
-#include "config/text.h"
+#include "config/spelling.h"
 #include "daemon/base/clock.h"
 #include "proto/limits.h"
 
@@ -11,6 +11,7 @@ const char *const task_kind_names[] = {"command", "shell", "plugin", "resident",
 
 enum {
     NAME_LIMIT = 128,
+    SCRIPT_LIMIT = 120 * KIB, /* it is one word for bash, with what the runner puts before it */
     COMMAND = 1 << TASK_COMMAND,
     SHELL = 1 << TASK_SHELL,
     PLUGIN = 1 << TASK_PLUGIN,
@@ -39,14 +40,14 @@ static bool read_pool(struct loader *loader, const struct setting *setting UNUSE
     if (!json_object_get(loader->pool_indexes, "default"))
         names[count++] = "default";
     AUTO_BUFFER struct buffer remedy = {0};
-    text_add_suggestion(&remedy, node->text, names, count);
+    spelling_add_suggestion(&remedy, node->text, names, count);
     return loader_fail(loader, "there is no pool \"%.80s\" under `pools`; %s", node->text,
                        buffer_text(&remedy));
 }
 
 static void print_pool(const struct setting *setting UNUSED, const void *field,
                        struct buffer *out) {
-    text_add_yaml(out, (*(const struct pool_config *const *)field)->name);
+    spelling_add_yaml(out, (*(const struct pool_config *const *)field)->name);
 }
 
 /* Here `~` is the home folder, not YAML's null. */
@@ -69,7 +70,7 @@ static bool read_cwd(struct loader *loader, const struct setting *setting UNUSED
 
 static void print_cwd(const struct setting *setting UNUSED, const void *field, struct buffer *out) {
     const struct task_config *task = CONTAINER_OF(field, struct task_config, cwd);
-    text_add_yaml(out, task->cwd_is_callers ? "caller" : task->cwd);
+    spelling_add_yaml(out, task->cwd_is_callers ? "caller" : task->cwd);
 }
 
 static bool check_variable(struct loader *loader, const struct task_config *task, const char *name,
@@ -118,7 +119,7 @@ static void print_env(const struct setting *setting UNUSED, const void *field, s
         AUTO_FREE char *name = xmemdup(*entry, length);
         settings_print_key(name, 3, out);
         buffer_add_char(out, ' ');
-        text_add_yaml(out, *entry + length + 1);
+        spelling_add_yaml(out, *entry + length + 1);
     }
 }
 
@@ -126,7 +127,7 @@ static const struct setting_type setting_pool = {false, read_pool, print_pool};
 static const struct setting_type setting_cwd = {true, read_cwd, print_cwd};
 static const struct setting_type setting_env = {true, read_env, print_env};
 
-/* `user` decides what `~` means, and a command refers to `cwd` and `params`: they come first. */
+/* `user` decides what `~` means, and a command refers to `params`: they come first. */
 static const struct setting task_table[] = {
     {SETTING(task_config, in_process, setting_bool), .only = PLUGIN | IN_PROCESS},
     {SETTING(task_config, description, setting_text)},
@@ -135,8 +136,7 @@ static const struct setting task_table[] = {
     {SETTING(task_config, params, setting_params)},
     {"command", &setting_command, offsetof(struct task_config, words), .only = COMMAND},
     {"resident", &setting_command, offsetof(struct task_config, words), .only = RESIDENT},
-    {SETTING(task_config, shell, setting_text), .only = SHELL, .min = 1,
-     .max = EXEC_STRING_LIMIT - KIB},
+    {SETTING(task_config, shell, setting_text), .only = SHELL, .min = 1, .max = SCRIPT_LIMIT},
     {SETTING(task_config, plugin, setting_path), .only = PLUGIN | IN_PROCESS},
     {SETTING(task_config, function, setting_text), .only = PLUGIN | IN_PROCESS, .min = 1,
      .max = NAME_LIMIT},

@@ -1,7 +1,7 @@
 #include "config/value.h"
 
 #include "config/pattern.h"
-#include "config/text.h"
+#include "config/spelling.h"
 #include "proto/json_read.h"
 #include "proto/json_write.h"
 
@@ -20,14 +20,14 @@ static struct slice string_slice(const json_t *string) {
 }
 
 static bool refuse_text(struct conversion *conversion, struct slice text, const char *cause) {
-    text_add_excerpt(conversion->error, text);
+    spelling_add_excerpt(conversion->error, text);
     buffer_printf(conversion->error, " %s", cause);
     return false;
 }
 
 static void add_json(struct buffer *error, const json_t *value) {
     if (json_is_string(value))
-        text_add_excerpt(error, string_slice(value));
+        spelling_add_excerpt(error, string_slice(value));
     else if (json_is_array(value) || json_is_object(value))
         buffer_add_text(error, json_is_array(value) ? "an array" : "an object");
     else
@@ -101,7 +101,7 @@ static bool check_text(const struct param_config *param, struct slice text,
                            "holds `..`, which could lead outside the pattern; give the full path");
     if (param->regex && !pattern_matches(param->regex, text)) {
         refuse_text(conversion, text, "does not match the pattern ");
-        text_add_visible(conversion->error, slice_of(param->pattern));
+        spelling_add_visible(conversion->error, slice_of(param->pattern));
         return false;
     }
     if (param->refuses_dash && text.size && text.data[0] == '-')
@@ -122,7 +122,7 @@ static bool convert_text(const struct param_config *param, const json_t *value,
         text = (struct slice){buffer_text(&decoded), decoded.size};
     }
     if (param->type == PARAM_PATH && text.size && text.data[0] != '/') {
-        text_add_path(&resolved, conversion->cwd, text);
+        spelling_add_path(&resolved, conversion->cwd, text);
         text = buffer_slice(&resolved);
     }
     conversion->holds_nul |= memchr(text.data, 0, text.size) != NULL;
@@ -185,7 +185,7 @@ static const char *trim(const json_t *value, char *room) {
 static bool convert_bool(const json_t *value, struct conversion *conversion) {
     char room[SCALAR_BYTES];
     bool flag = json_is_true(value);
-    if (!json_is_boolean(value) && !text_parse_bool(trim(value, room), &flag))
+    if (!json_is_boolean(value) && !spelling_parse_bool(trim(value, room), &flag))
         return refuse_type(conversion, value, "true or false");
     buffer_add_text(conversion->out, flag ? "true" : "false");
     return true;
@@ -204,7 +204,7 @@ static bool convert_number(const struct param_config *param, const json_t *value
     const char *text = trim(value, room);
     int64_t integer = json_integer_value(value);
     double real = json_real_value(value);
-    bool is_integer = json_is_integer(value) || text_parse_int(text, &integer);
+    bool is_integer = json_is_integer(value) || spelling_parse_int(text, &integer);
     bool is_real = !is_integer && (json_is_real(value) || parse_real(text, &real));
     /* From 2^53 on, a real may already have lost digits. */
     if (param->type == PARAM_INT && json_is_real(value) && real == trunc(real) &&
@@ -231,27 +231,32 @@ static bool convert_number(const struct param_config *param, const json_t *value
     return check_bounds(param, amount, "the value", conversion);
 }
 
-/* The command line sends only strings, so a string that is JSON stands for what it says. One that
- * says another string stays as it is: otherwise each check would strip one more layer of quotes. */
+static bool looks_like_json(const json_t *string) {
+    json_error_t error;
+    char first = first_visible(string);
+    json_auto_t *parsed = json_read(string_slice(string), &error, NULL);
+    return parsed || first == '{' || first == '[';
+}
+
+/* The command line sends only strings, so a string that is JSON stands for what it says. It stays
+ * as it is if that is JSON in a string again, or each check would strip one more layer of quotes.
+ */
 static bool convert_json(const json_t *value, struct conversion *conversion) {
     json_error_t error;
     char first = first_visible(value);
-    json_auto_t *parsed =
-        first && first != '"' ? json_read(string_slice(value), &error, NULL) : NULL;
+    json_auto_t *parsed = first ? json_read(string_slice(value), &error, NULL) : NULL;
     if (!parsed && (first == '{' || first == '[')) {
         refuse_text(conversion, string_slice(value), "is not valid JSON: ");
-        text_add_visible(conversion->error, slice_of(error.text));
+        spelling_add_visible(conversion->error, slice_of(error.text));
         return false;
     }
-    conversion->was_parsed = parsed;
-    json_write_value(conversion->out, parsed ?: value);
+    conversion->was_parsed = parsed && !(json_is_string(parsed) && looks_like_json(parsed));
+    json_write_value(conversion->out, conversion->was_parsed ? parsed : value);
     return true;
 }
 
 bool value_convert(const struct param_config *param, const json_t *value,
                    struct conversion *conversion) {
-    *conversion = (struct conversion){
-        .cwd = conversion->cwd, .out = conversion->out, .error = conversion->error};
     if (param->type == PARAM_STRING || param->type == PARAM_PATH)
         return convert_text(param, value, conversion);
     if (param->type == PARAM_LIST)

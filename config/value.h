@@ -8,7 +8,7 @@ struct conversion {
     struct slice cwd; /* the base of relative paths; without it they stay relative */
     struct buffer *out, *error;
 
-    /* What the last value turned out to be: its strings, or else its JSON text as one. */
+    /* Zero at first, then what the value turned out to be: its strings, or its JSON text as one. */
     size_t string_count, total_bytes, longest_bytes;
     bool holds_nul;
     bool was_parsed; /* it came as JSON inside a string */

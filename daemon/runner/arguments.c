@@ -1,6 +1,6 @@
 #include "daemon/runner/arguments.h"
 
-#include "config/text.h"
+#include "config/spelling.h"
 #include "config/value.h"
 #include "proto/json_read.h"
 #include "proto/json_write.h"
@@ -19,7 +19,7 @@ enum {
 
 static void name_argument(const char *name, struct buffer *error) {
     buffer_add_text(error, "argument ");
-    text_add_excerpt(error, slice_of(name));
+    spelling_add_excerpt(error, slice_of(name));
     buffer_add_text(error, ": ");
 }
 
@@ -43,7 +43,7 @@ static bool check_names(const struct task_config *task, const json_t *args, stru
         name_argument(name, error);
         buffer_printf(error, "task %s has no such param; ", task->name);
         if (task->param_count)
-            text_add_suggestion(error, name, names, task->param_count);
+            spelling_add_suggestion(error, name, names, task->param_count);
         else
             buffer_add_text(error, "it takes no arguments");
         return false;
@@ -53,19 +53,17 @@ static bool check_names(const struct task_config *task, const json_t *args, stru
 
 /* Checks that the value just converted can be passed to a program, and adds up what it takes. */
 static bool check_passable(const struct task_config *task, const struct param_config *param,
-                           const struct conversion *value, size_t json_size, size_t *exec_bytes) {
+                           const struct conversion *value, size_t *exec_bytes) {
     size_t uses = task->kind == TASK_SHELL;
     for (size_t i = 0; i < task->word_count; i++)
         uses += task->words[i].param == param;
     if (uses == 0)
         return true;
-    size_t longest = value->longest_bytes;
-    size_t total = value->total_bytes + value->string_count * EXEC_OVERHEAD;
-    if (task->kind == TASK_SHELL) {
-        longest = strlen(param->name) + 1 + (param->type == PARAM_LIST ? json_size : longest);
-        total = longest + EXEC_OVERHEAD;
-    }
-    *exec_bytes += uses * total;
+    /* A shell gets NAME=value, except that the items of a list go as words. */
+    size_t prefix =
+        task->kind == TASK_SHELL && param->type != PARAM_LIST ? strlen(param->name) + 1 : 0;
+    size_t longest = prefix + value->longest_bytes;
+    *exec_bytes += uses * (prefix + value->total_bytes + value->string_count * EXEC_OVERHEAD);
     if (value->holds_nul)
         buffer_add_text(value->error, "a program cannot be passed a NUL byte; " USE_STDIN);
     else if (longest >= EXEC_STRING_LIMIT)
@@ -105,34 +103,27 @@ static bool check_readable(struct slice json, struct buffer *error) {
     return tree;
 }
 
-static bool convert_all(const struct task_config *task, const json_t *args,
-                        struct conversion *conversion) {
-    struct buffer *out = conversion->out, *error = conversion->error;
+static bool convert_all(const struct task_config *task, const json_t *args, struct slice cwd,
+                        struct buffer *out, struct buffer *error) {
+    AUTO_BUFFER struct buffer cause = {0};
     size_t start = out->size, exec_bytes = 0;
     bool any_parsed = false;
     buffer_add_char(out, '{');
     for (size_t i = 0; i < task->param_count; i++) {
         const struct param_config *param = &task->params[i];
         const json_t *value = given_value(args, param) ?: param->default_value;
-        if (!value) {
-            name_argument(param->name, error);
-            buffer_printf(error, "missing; task %s needs it (type %s)", task->name,
-                          param_type_names[param->type]);
-            return false;
-        }
+        struct conversion conversion = {.cwd = cwd, .out = out, .error = &cause};
         json_write_key(out, param->name);
-        size_t value_start = out->size;
-        AUTO_BUFFER struct buffer cause = {0};
-        conversion->error = &cause;
-        bool ok = value_convert(param, value, conversion) &&
-                  check_passable(task, param, conversion, out->size - value_start, &exec_bytes);
-        conversion->error = error;
-        if (!ok) {
+        if (!value)
+            buffer_printf(&cause, "missing; task %s needs it (type %s)", task->name,
+                          param_type_names[param->type]);
+        if (!value || !value_convert(param, value, &conversion) ||
+            !check_passable(task, param, &conversion, &exec_bytes)) {
             name_argument(param->name, error);
             buffer_add(error, cause.data, cause.size);
             return false;
         }
-        any_parsed |= conversion->was_parsed;
+        any_parsed |= conversion.was_parsed;
     }
     buffer_add_char(out, '}');
     return (!exec_bytes || check_exec_total(task, exec_bytes, error)) &&
@@ -151,8 +142,7 @@ bool arguments_check(const struct task_config *task, const json_t *args, struct 
         return true;
     }
     size_t start = out->size;
-    if (check_names(task, args, error) &&
-        convert_all(task, args, &(struct conversion){.cwd = cwd, .out = out, .error = error}))
+    if (check_names(task, args, error) && convert_all(task, args, cwd, out, error))
         return true;
     out->size = start;
     return false;

@@ -1,4 +1,4 @@
-#include "config/text.h"
+#include "config/spelling.h"
 
 #include "config/config.h"
 
@@ -15,7 +15,7 @@ enum {
     LISTED_CANDIDATES = 40,
 };
 
-bool text_parse_bool(const char *text, bool *value) {
+bool spelling_parse_bool(const char *text, bool *value) {
     static const char *const words[] = {"false", "true", "no", "yes", "off", "on", "0", "1"};
     for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
         if (strcasecmp(text, words[i]) == 0) {
@@ -26,7 +26,7 @@ bool text_parse_bool(const char *text, bool *value) {
     return false;
 }
 
-bool text_parse_int(const char *text, int64_t *value) {
+bool spelling_parse_int(const char *text, int64_t *value) {
     char *end;
     errno = 0;
     int64_t number = strtoll(text, &end, 10);
@@ -37,7 +37,7 @@ bool text_parse_int(const char *text, int64_t *value) {
 }
 
 /* `..` stays: only the file system knows where it leads after a symbolic link. */
-void text_add_path(struct buffer *out, struct slice folder, struct slice path) {
+void spelling_add_path(struct buffer *out, struct slice folder, struct slice path) {
     const char *at = path.data, *end = at + path.size;
     if (folder.size && (at == end || *at != '/')) {
         while (at < end && (*at == '/' || (*at == '.' && (at + 1 == end || at[1] == '/'))))
@@ -71,13 +71,13 @@ static void add_escaped(struct buffer *out, struct slice text, const char *speci
     }
 }
 
-void text_add_visible(struct buffer *out, struct slice text) {
+void spelling_add_visible(struct buffer *out, struct slice text) {
     add_escaped(out, text, "");
 }
 
-void text_add_excerpt(struct buffer *out, struct slice text) {
+void spelling_add_excerpt(struct buffer *out, struct slice text) {
     buffer_add_char(out, '"');
-    text_add_visible(out, (struct slice){text.data, MIN(text.size, EXCERPT_BYTES)});
+    spelling_add_visible(out, (struct slice){text.data, MIN(text.size, EXCERPT_BYTES)});
     buffer_add_text(out, text.size > EXCERPT_BYTES ? "...\"" : "\"");
 }
 
@@ -88,11 +88,11 @@ static bool needs_quotes(const char *text) {
     bool flag;
     char first = text[strspn(text, "-")];
     if (isalpha((unsigned char)first))
-        return text_parse_bool(text, &flag) || strcasecmp(text, "null") == 0;
+        return spelling_parse_bool(text, &flag) || strcasecmp(text, "null") == 0;
     return first != '/' && first != '$' && strcmp(text, "--") != 0;
 }
 
-void text_add_yaml(struct buffer *out, const char *text) {
+void spelling_add_yaml(struct buffer *out, const char *text) {
     const char *quote = needs_quotes(text) ? "\"" : "";
     buffer_add_text(out, quote);
     add_escaped(out, slice_of(text), "\"\\");
@@ -140,8 +140,8 @@ const char *config_closest_word(const char *word, const char *const *candidates,
     return closest ?: extensions == 1 ? extension : NULL;
 }
 
-void text_add_suggestion(struct buffer *out, const char *word, const char *const *candidates,
-                         size_t count) {
+void spelling_add_suggestion(struct buffer *out, const char *word, const char *const *candidates,
+                             size_t count) {
     const char *closest = config_closest_word(word, candidates, count);
     if (closest) {
         buffer_printf(out, "did you mean %s?", closest);
