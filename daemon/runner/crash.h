@@ -1,0 +1,6 @@
+/* In a plugin host: on a fatal signal, sends a backtrace to the worker, then dies of that signal.
+ */
+#pragma once
+
+/* `plugin_name` is what the backtrace calls the library behind PLUGIN_FD. */
+void crash_watch(const char *plugin_name);
