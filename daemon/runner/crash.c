@@ -78,7 +78,20 @@ static void send_backtrace(void) {
     fd_write_all(REPLIES_FD, &reply, sizeof reply.header + reply.header.size);
 }
 
-static void on_fatal_signal(int signal) {
+/* After a call through a bad pointer there is no code to unwind from. Start at the caller. */
+static void undo_bad_call(const siginfo_t *info, ucontext_t *context) {
+#ifdef __x86_64__
+    greg_t *registers = context->uc_mcontext.gregs;
+    if (info->si_signo == SIGSEGV && (greg_t)info->si_addr == registers[REG_RIP]) {
+        registers[REG_RIP] = *(greg_t *)registers[REG_RSP] - 1;
+        registers[REG_RSP] += sizeof(greg_t);
+    }
+#else
+    (void)info, (void)context;
+#endif
+}
+
+static void on_fatal_signal(int signal, siginfo_t *info, void *context) {
     static _Atomic pid_t reporter;
     static volatile sig_atomic_t entries, cause;
     pid_t other = 0;
@@ -86,9 +99,12 @@ static void on_fatal_signal(int signal) {
         sleep(5); /* the first thread to crash is about to end the process */
     if (entries++ == 0)
         cause = signal;
+    alarm(10); /* in case another thread holds a lock that the unwinder needs */
     /* Walking a smashed stack can fault too. That comes back here, with the frames found so far. */
-    if (getpid() == host && entries == 1)
+    if (getpid() == host && entries == 1) {
+        undo_bad_call(info, context);
         backtrace(frames, MAX_FRAMES);
+    }
     if (getpid() == host && entries <= 2)
         send_backtrace();
     sigaction(cause, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
@@ -103,7 +119,8 @@ void crash_watch(const char *plugin_name) {
     static char stack[256 * KIB]; /* an overflow leaves no room on the ordinary one */
     sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
     const int fatal[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS};
-    struct sigaction action = {.sa_handler = on_fatal_signal, .sa_flags = SA_ONSTACK | SA_NODEFER};
+    struct sigaction action = {.sa_sigaction = on_fatal_signal,
+                               .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
     for (size_t i = 0; i < ARRAY_SIZE(fatal); i++)
         sigaction(fatal[i], &action, NULL);
 }

@@ -1,5 +1,7 @@
 #include "daemon/runner/descriptors.h"
 
+#include "daemon/base/files.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -18,13 +20,7 @@ bool fd_read_exactly(int fd, void *data, size_t size) {
 }
 
 bool fd_write_all(int fd, const void *data, size_t size) {
-    for (size_t done = 0; done < size;) {
-        ssize_t count = TEMP_FAILURE_RETRY(write(fd, (const char *)data + done, size - done));
-        if (count < 0)
-            return false;
-        done += count;
-    }
-    return true;
+    return files_write(fd, (struct slice){data, size}, -1) == 0;
 }
 
 bool fd_read_file(const char *path, struct buffer *out) {

@@ -76,7 +76,7 @@ static bool order_start(struct program *program, const struct launch *launch, co
             return false;
         if (send_order(program->runner.socket, launch, theirs))
             return true;
-        int error = errno;
+        int error = errno == EPIPE || errno == ECONNRESET ? EAGAIN : errno;
         runner_process_end(&program->runner);
         errno = error;
         if (program->runner_is_new)
@@ -231,10 +231,11 @@ static enum program_ending bury_runner(struct program *program, const struct run
             pass_output(program, request, number, true);
     if (order_unread && !program->runner_is_new)
         return ENDING_UNORDERED;
+    /* A new runner that dies before its first order is no fault of the job's. */
     AUTO_BUFFER struct buffer text = {0};
     outcome_describe_status(status, &text);
-    outcome_fail(outcome, order_unread ? RUN_SPAWN : RUN_CRASH, "the job's runner process %s",
-                 buffer_text(&text));
+    outcome_fail(outcome, order_unread ? RUN_NO_RESOURCES : RUN_CRASH,
+                 "the job's runner process %s", buffer_text(&text));
     outcome->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     return ENDING_EXPLAINED;
 }

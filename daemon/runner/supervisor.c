@@ -140,6 +140,7 @@ void supervisor_main(void) {
         prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || fcntl(RUNNER_SOCKET_FD, F_SETFD, FD_CLOEXEC) < 0 ||
         fcntl(RUNNER_LOCK_FD, F_SETFD, FD_CLOEXEC) < 0)
         err(EXIT_FAILURE, "cannot start");
+    prctl(PR_SET_PDEATHSIG, SIGCONT); /* a stopped runner would miss the daemon's death */
 
     for (bool ordered = true; ordered;) {
         struct spawn spawn;

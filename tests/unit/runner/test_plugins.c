@@ -136,6 +136,9 @@ static const struct {
     {"t", "demo", "crash", RUN_CRASH, SIGSEGV, " demo_crash (demo.so+0x"},
     {"t", "unruly", "overflow", RUN_CRASH, SIGSEGV, " overflow (unruly.so+0x"},
     {"t", "unruly", "call_abort", RUN_CRASH, SIGABRT, " call_abort"},
+#ifdef __x86_64__
+    {"t", "unruly", "call_null", RUN_CRASH, SIGSEGV, " call_null"},
+#endif
     {"setup_crashes", "unruly", "count", RUN_SPAWN, SIGABRT, " setup"},
 };
 

@@ -95,6 +95,11 @@ static int call_abort(struct jobpool_call *call) {
     abort();
 }
 
+static int call_null(struct jobpool_call *call) {
+    static int (*volatile nothing)(struct jobpool_call *);
+    return nothing(call) + 1;
+}
+
 static int overflow(struct jobpool_call *call) {
     volatile char padding[256] = {1};
     return call->attempt > 0 ? overflow(call) + padding[0] : 0;
@@ -116,6 +121,7 @@ static const struct jobpool_function functions[] = {
     {"return_seven", return_seven},
     {"call_exit", call_exit},
     {"call_abort", call_abort},
+    {"call_null", call_null},
     {"overflow", overflow},
     {"scribble", scribble},
     {NULL, NULL},
