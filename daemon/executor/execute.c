@@ -3,8 +3,8 @@
 
 #include "daemon/base/alloc.h"
 
-static inline bool offer(struct executor *pool, struct executor_task *task, int32_t priority,
-                         executor_ticket *ticket) {
+static HOT bool offer(struct executor *pool, struct executor_task *task, int32_t priority,
+                      executor_ticket *ticket) {
     if (has_free_worker(pool)) {
         task_queue_add(&pool->promised, task, 0);
         return true;
@@ -15,15 +15,14 @@ static inline bool offer(struct executor *pool, struct executor_task *task, int3
     return true;
 }
 
-static inline bool start_on_new_worker(struct executor *pool, struct executor_task *task,
-                                       int bound) {
+static HOT bool start_on_new_worker(struct executor *pool, struct executor_task *task, int bound) {
     return worker_count(pool) < bound && !pool->paused && !pool->thread_error &&
            add_worker(pool, task, bound);
 }
 
 /* The first three steps of execute. The ticket is stored before any worker can see the task. */
-static inline enum executor_admission admit(struct executor *pool, struct executor_task *task,
-                                            int32_t priority, executor_ticket *ticket) {
+static HOT enum executor_admission admit(struct executor *pool, struct executor_task *task,
+                                         int32_t priority, executor_ticket *ticket) {
     const struct executor_settings *settings = &pool->settings;
     *ticket = 0;
     if (run_state(pool) != EXECUTOR_RUNNING)

@@ -97,7 +97,8 @@ struct executor_hooks {
     void (*thread_failed)(void *context, int error);
     /* Once, in TIDYING, after every other hook of a worker. */
     void (*terminated)(void *context);
-    /* Replaces the policy. The pool forgets the task, and execute returns this hook's answer. */
+    /* Replaces the policy. Execute returns this hook's answer, and unless that is REFUSED, the hook
+     * sees to the task's release. */
     enum executor_admission (*rejected)(void *context, struct executor_task *task);
     /* Replaces pthread_create: starts a joinable thread, or returns a negative errno value. It must
      * not call the pool. */
@@ -154,6 +155,16 @@ int executor_set_policy(struct executor *pool, enum executor_policy policy);
 /* The prefix comes back as NULL. */
 void executor_get_settings(struct executor *pool, struct executor_settings *settings);
 void executor_get_stats(struct executor *pool, struct executor_stats *stats);
+int executor_get_core_size(struct executor *pool);
+int executor_get_max_size(struct executor *pool);
+int64_t executor_get_keep_alive(struct executor *pool);
+bool executor_allows_core_timeout(struct executor *pool);
+enum executor_policy executor_get_policy(struct executor *pool);
+int executor_get_pool_size(struct executor *pool);
+int executor_get_active_count(struct executor *pool);
+int executor_get_largest_pool_size(struct executor *pool);
+int64_t executor_get_task_count(struct executor *pool);
+int64_t executor_get_completed_task_count(struct executor *pool);
 
 bool executor_prestart_core_thread(struct executor *pool);
 /* Returns how many it started. */

@@ -14,6 +14,9 @@
 #define COUNT_BITS 29
 #define COUNT_MASK ((1U << COUNT_BITS) - 1)
 
+/* For code that runs for every task with the main lock held, and so bounds the pool's speed. */
+#define HOT inline __attribute__((always_inline))
+
 struct worker {
     struct executor *pool;
     struct executor_thread thread;
@@ -78,8 +81,9 @@ static inline void advance_run_state(struct executor *pool, enum executor_state 
 
 /* Whether a task could start at once. Workers beyond a lowered max size are about to leave. */
 static inline bool has_free_worker(const struct executor *pool) {
-    int excess = MAX(0, worker_count(pool) - pool->settings.max_size);
-    return pool->idle_count - excess > pool->promised.size && !pool->paused;
+    int unpromised = pool->idle_count - pool->promised.size;
+    return unpromised > 0 && unpromised > worker_count(pool) - pool->settings.max_size &&
+           !pool->paused;
 }
 
 static inline bool queue_has_room(const struct executor *pool) {

@@ -118,3 +118,21 @@ void executor_get_stats(struct executor *pool, struct executor_stats *stats) {
     };
     lock_release(&pool->main_lock);
 }
+
+#define GETTER(type, name, from, field)                                                            \
+    type executor_##name(struct executor *pool) {                                                  \
+        struct executor_##from from;                                                               \
+        executor_get_##from(pool, &(from));                                                        \
+        return (from).field;                                                                       \
+    }
+
+GETTER(int, get_core_size, settings, core_size)
+GETTER(int, get_max_size, settings, max_size)
+GETTER(int64_t, get_keep_alive, settings, keep_alive)
+GETTER(bool, allows_core_timeout, settings, allow_core_timeout)
+GETTER(enum executor_policy, get_policy, settings, policy)
+GETTER(int, get_pool_size, stats, pool_size)
+GETTER(int, get_active_count, stats, active_count)
+GETTER(int, get_largest_pool_size, stats, largest_pool_size)
+GETTER(int64_t, get_task_count, stats, task_count)
+GETTER(int64_t, get_completed_task_count, stats, completed_task_count)

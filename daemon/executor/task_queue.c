@@ -43,7 +43,7 @@ static struct task_block *find_floor(struct task_queue *queue, int32_t priority,
     return floor;
 }
 
-static void free_block(struct task_queue *queue, struct task_block *block) {
+void task_block_free(struct task_queue *queue, struct task_block *block) {
     if (queue->last_used == block)
         queue->last_used = NULL;
     TAILQ_REMOVE(&queue->blocks, block, link);
@@ -53,18 +53,13 @@ static void free_block(struct task_queue *queue, struct task_block *block) {
 
 static void free_spare_block(struct task_queue *queue) {
     if (queue->size == 0 && !TAILQ_EMPTY(&queue->blocks))
-        free_block(queue, TAILQ_FIRST(&queue->blocks));
+        task_block_free(queue, TAILQ_FIRST(&queue->blocks));
 }
 
-static bool accepts(const struct task_block *block, int32_t priority) {
-    return block && block->priority == priority && block->tail < block->capacity;
-}
-
-static __attribute__((noinline)) struct task_block *open_block(struct task_queue *queue,
-                                                               int32_t priority) {
+struct task_block *task_block_open(struct task_queue *queue, int32_t priority) {
     free_spare_block(queue);
     struct task_block *before = find_floor(queue, priority, UINT64_MAX);
-    if (accepts(before, priority))
+    if (task_block_accepts(before, priority))
         return before;
 
     int capacity = queue->size == 0 ? LARGEST_BLOCK : SMALLEST_BLOCK;
@@ -83,22 +78,6 @@ static __attribute__((noinline)) struct task_block *open_block(struct task_queue
     return block;
 }
 
-/* The last block is kept as a spare, or a queue that is mostly empty would allocate per task. */
-static void forget_task(struct task_queue *queue, struct task_block *block) {
-    queue->size--;
-    if (--block->size == 0 && queue->size > 0)
-        free_block(queue, block);
-}
-
-static inline struct executor_task *take_from(struct task_queue *queue, struct task_block *block) {
-    struct executor_task *task;
-    do
-        task = block->slots[block->head++];
-    while (!task);
-    forget_task(queue, block);
-    return task;
-}
-
 void task_queue_init(struct task_queue *queue) {
     *queue = (struct task_queue){.next_ticket = 1};
     TAILQ_INIT(&queue->blocks);
@@ -108,25 +87,10 @@ void task_queue_destroy(struct task_queue *queue) {
     free_spare_block(queue);
 }
 
-executor_ticket task_queue_add(struct task_queue *queue, struct executor_task *task,
-                               int32_t priority) {
-    if (!accepts(queue->last_used, priority))
-        queue->last_used = open_block(queue, priority);
-    struct task_block *block = queue->last_used;
-    queue->size++;
-    block->size++;
-    block->slots[block->tail] = task;
-    return block->first_ticket + block->tail++;
-}
-
-struct executor_task *task_queue_take(struct task_queue *queue) {
-    return take_from(queue, TAILQ_FIRST(&queue->blocks));
-}
-
 struct executor_task *task_queue_take_oldest_of_lowest(struct task_queue *queue) {
     int32_t lowest = TAILQ_LAST(&queue->blocks, task_blocks)->priority;
     struct task_block *higher = find_floor(queue, lowest, 0);
-    return take_from(queue, higher ? TAILQ_NEXT(higher, link) : TAILQ_FIRST(&queue->blocks));
+    return task_block_take(queue, higher ? TAILQ_NEXT(higher, link) : TAILQ_FIRST(&queue->blocks));
 }
 
 bool task_queue_remove_ticket(struct task_queue *queue, const struct executor_task *task,
@@ -138,7 +102,7 @@ bool task_queue_remove_ticket(struct task_queue *queue, const struct executor_ta
     if (slot < block->head || slot >= block->tail || block->slots[slot] != task)
         return false;
     block->slots[slot] = NULL;
-    forget_task(queue, block);
+    task_block_forget(queue, block);
     return true;
 }
 
@@ -161,7 +125,7 @@ size_t task_queue_select(struct task_queue *queue, task_match *match, const void
             found[count++] = task;
             if (action == TASK_QUEUE_REMOVE) {
                 block->slots[slot] = NULL;
-                forget_task(queue, block);
+                task_block_forget(queue, block);
             }
         }
     }

@@ -29,11 +29,7 @@ void task_queue_init(struct task_queue *queue);
 /* The queue must be empty. */
 void task_queue_destroy(struct task_queue *queue);
 
-/* Tickets are never 0 and never repeat. */
-executor_ticket task_queue_add(struct task_queue *queue, struct executor_task *task,
-                               int32_t priority);
-/* These two need a queue that is not empty. */
-struct executor_task *task_queue_take(struct task_queue *queue);
+/* The queue must not be empty. */
 struct executor_task *task_queue_take_oldest_of_lowest(struct task_queue *queue);
 
 bool task_queue_remove_ticket(struct task_queue *queue, const struct executor_task *task,
@@ -48,3 +44,46 @@ enum task_queue_action {
 };
 size_t task_queue_select(struct task_queue *queue, task_match *match, const void *context,
                          enum task_queue_action action, struct executor_task **found, size_t limit);
+
+/* The rest is inline, because it runs for every task with the main lock held. */
+
+struct task_block *task_block_open(struct task_queue *queue, int32_t priority);
+void task_block_free(struct task_queue *queue, struct task_block *block);
+
+static inline bool task_block_accepts(const struct task_block *block, int32_t priority) {
+    return block && block->priority == priority && block->tail < block->capacity;
+}
+
+/* The last block is kept as a spare, or a queue that is mostly empty would allocate per task. */
+static inline void task_block_forget(struct task_queue *queue, struct task_block *block) {
+    queue->size--;
+    if (--block->size == 0 && queue->size > 0)
+        task_block_free(queue, block);
+}
+
+static inline struct executor_task *task_block_take(struct task_queue *queue,
+                                                    struct task_block *block) {
+    struct executor_task *task;
+    do
+        task = block->slots[block->head++];
+    while (!task);
+    task_block_forget(queue, block);
+    return task;
+}
+
+/* Tickets are never 0 and never repeat. */
+static inline executor_ticket task_queue_add(struct task_queue *queue, struct executor_task *task,
+                                             int32_t priority) {
+    if (!task_block_accepts(queue->last_used, priority))
+        queue->last_used = task_block_open(queue, priority);
+    struct task_block *block = queue->last_used;
+    queue->size++;
+    block->size++;
+    block->slots[block->tail] = task;
+    return block->first_ticket + block->tail++;
+}
+
+/* The queue must not be empty. */
+static inline struct executor_task *task_queue_take(struct task_queue *queue) {
+    return task_block_take(queue, TAILQ_FIRST(&queue->blocks));
+}

@@ -42,7 +42,7 @@ bool add_worker(struct executor *pool, struct executor_task *first_task, int bou
     return true;
 }
 
-static inline void promise_queued_tasks(struct executor *pool) {
+static void promise_queued_tasks(struct executor *pool) {
     while (pool->queue.size > 0 && has_free_worker(pool))
         task_queue_add(&pool->promised, task_queue_take(&pool->queue), 0);
 }
@@ -133,9 +133,12 @@ static __attribute__((noinline)) void unlock_with_news(struct executor *pool, bo
         finish_termination(pool);
 }
 
-static inline void unlock_pool(struct executor *pool, bool despite_hold) {
-    promise_queued_tasks(pool);
-    bool wake = should_wake_worker(pool, despite_hold);
+static HOT void unlock_pool(struct executor *pool, bool despite_hold) {
+    bool wake = false;
+    if (pool->idle_count > 0) {
+        promise_queued_tasks(pool);
+        wake = should_wake_worker(pool, despite_hold);
+    }
     if (wake || pool->room_wanted || pool->thread_error || run_state(pool) != EXECUTOR_RUNNING)
         unlock_with_news(pool, wake);
     else
@@ -148,7 +151,7 @@ void unlock_and_signal(struct executor *pool) {
 
 /* A worker lets go of its last task only once the pool shows what it does next. Whoever learns of
  * the task's end therefore finds the counts settled and the worker's place free. */
-static inline void unlock_and_release_task(struct worker *worker) {
+static HOT void unlock_and_release_task(struct worker *worker) {
     unlock_pool(worker->pool, true);
     struct executor_task *task = worker->finished_task;
     worker->finished_task = NULL;

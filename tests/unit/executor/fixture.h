@@ -21,7 +21,7 @@ void keep_waiting(int64_t since, const char *condition, const char *file, int li
 
 struct job {
     struct executor_task task;
-    enum executor_outcome outcome, before_outcome, after_outcome;
+    _Atomic(enum executor_outcome) outcome, before_outcome, after_outcome;
     int gate;               /* an eventfd, or -1 for a job that ends at once */
     atomic_int start_order; /* from 1 */
     atomic_bool running, interrupted;

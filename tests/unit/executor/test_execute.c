@@ -26,9 +26,9 @@ START_TEST(takes_the_four_steps) {
     AWAIT(reusing->running);
     ck_assert_str_eq(reusing->thread, "pool-1");
     ck_assert_int_eq(queued->runs, 0);
-    struct executor_stats now = stats();
-    ck_assert(now.pool_size == 3 && now.active_count == 3 && now.largest_pool_size == 3);
-    ck_assert(now.queue_size == 1 && now.task_count == 5 && now.completed_task_count == 1);
+    ck_assert(executor_get_pool_size(pool) == 3 && executor_get_largest_pool_size(pool) == 3);
+    ck_assert(executor_get_active_count(pool) == 3 && stats().queue_size == 1);
+    ck_assert(executor_get_task_count(pool) == 5 && executor_get_completed_task_count(pool) == 1);
 }
 END_TEST
 

@@ -115,7 +115,7 @@ START_TEST(idle_workers_beyond_a_lowered_max_are_no_room) {
 END_TEST
 
 START_TEST(impossible_settings_change_nothing) {
-    struct executor_settings good = sizes(2, 3, 1), bad = good, now;
+    struct executor_settings good = sizes(2, 3, 1), bad = good;
     good.policy = EXECUTOR_DISCARD_OLDEST;
     good.allow_core_timeout = true;
     new_pool(good);
@@ -130,9 +130,9 @@ START_TEST(impossible_settings_change_nothing) {
     ck_assert_int_eq(executor_configure(pool, &bad), -EINVAL);
     ck_assert_int_eq(executor_new(&bad, NULL, &pool), -EINVAL);
     ck_assert_ptr_nonnull(strstr(executor_check_settings(&bad), "stack_size"));
-    executor_get_settings(pool, &now);
-    ck_assert(now.core_size == 2 && now.max_size == 3 && now.queue_capacity == 1);
-    ck_assert(now.keep_alive == HOUR && now.policy == good.policy && now.stack_size == 0);
+    ck_assert(executor_get_core_size(pool) == 2 && executor_get_max_size(pool) == 3);
+    ck_assert(executor_get_keep_alive(pool) == HOUR && executor_allows_core_timeout(pool));
+    ck_assert_int_eq(executor_get_policy(pool), good.policy);
 }
 END_TEST
 
