@@ -128,7 +128,7 @@ static bool read_map(struct reader *reader, struct buffer *members) {
     struct member merged = {0};
     while (advance(reader)) {
         if (reader->event.type == YAML_MAPPING_END_EVENT) {
-            loader->line = merged.line;
+            loader->line = merged.line ?: loader->line;
             return !merged.value || merge(reader, merged.value, lines, members);
         }
         int line = loader->line;
