@@ -180,7 +180,7 @@ static char *job_as_json(const struct input *input, json_t *job) {
 static void take_outcome(struct bulk *bulk, struct input *input, json_t *job) {
     bulk->ended++;
     tally_outcome(&bulk->tally, job);
-    if (cli.json && bulk->plan.wait) {
+    if (cli.json) {
         AUTO_FREE char *text = job_as_json(input, job);
         progress_hide(&bulk->progress);
         puts(text);
@@ -209,16 +209,16 @@ static void take_acceptance(struct bulk *bulk, struct input *input, json_t *job)
     if (bulk->ids_wanted)
         input->printout =
             cli.json ? job_as_json(input, job) : xasprintf("%lld", get_int(job, "id"));
-    if (job_has_ended(job)) {
+    if (!bulk->plan.wait) {
+        bulk->ended++;
+    } else if (job_has_ended(job)) {
         take_outcome(bulk, input, job);
-    } else if (bulk->plan.wait) {
+    } else {
         input->running_job = get_int(job, "id");
         bulk->open_waits++;
         send_request(input, WAIT_REQUEST, "wait", job_params(input->running_job));
         if (bulk->cancelling)
             send_request(input, CANCEL_REQUEST, "cancel", job_params(input->running_job));
-    } else {
-        bulk->ended++;
     }
 }
 
@@ -392,9 +392,11 @@ int bulk_submit(json_t *params, const struct bulk_plan *plan) {
     converse(&bulk);
     int status = conclude(&bulk);
 
-    for (struct input *input; (input = bulk.inputs);) {
-        input->running_job = 0;
-        release_if_done(&bulk, input);
+    struct input *input = bulk.inputs, *next;
+    HASH_CLEAR(hh, bulk.inputs);
+    for (; input; input = next) {
+        next = input->hh.next;
+        free(input);
     }
     tally_free(&bulk.tally);
     buffer_free(&bulk.lines.pending);

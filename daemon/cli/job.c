@@ -26,6 +26,9 @@ int job_exit_status(const json_t *job) {
         has_text(job, "state", "failed") ? json_object_get(job, "failure") : NULL;
     if (has_text(failure, "kind", "timeout"))
         return STATUS_TIMED_OUT;
+    /* Across hosts, a request is checked only after it was accepted. */
+    if (has_text(failure, "kind", "invalid_args") || has_text(failure, "kind", "invalid_request"))
+        return STATUS_USAGE;
     if (has_text(failure, "kind", "exit"))
         return (get_int(failure, "exit_code") & 0xff) ?: STATUS_OTHER;
     if (get_int(failure, "signal") && !has_text(failure, "kind", "interrupted"))

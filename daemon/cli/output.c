@@ -36,7 +36,7 @@ static bool write_all(struct output *output, int descriptor, struct slice bytes)
             bytes = (struct slice){bytes.data + size, bytes.size - size};
         } else if (errno == EAGAIN) {
             poll(&(struct pollfd){descriptor, POLLOUT, 0}, 1, -1);
-        } else {
+        } else if (errno != EINTR) {
             output->write_error = errno;
             break;
         }
@@ -73,7 +73,10 @@ void output_take(struct output *output, const struct jobpool_reply *reply) {
     }
     stream->attempt = attempt;
     stream->offset = get_int(chunk, "next_offset");
-    output->truncated |= get_bool(chunk, "truncated");
+    if (get_bool(chunk, "truncated") && !output->truncated[0])
+        snprintf(output->truncated, sizeof output->truncated, "%s",
+                 json_string_value(json_object_get(chunk, "truncated_by"))
+                     ?: "it passed the task's max_output, so only its head and tail are kept");
     stream->open = (reply->size == 0 || deliver(output, reply)) && !get_bool(chunk, "eof") &&
                    (output->follow || reply->size);
     if (stream->open)
@@ -90,13 +93,10 @@ bool output_finish(struct output *output, json_t *object) {
             write_all(output, STDOUT_FILENO, buffer_slice(kept));
         buffer_free(kept);
     }
-    if (output->truncated)
-        cli_warn(
-            "the output of job %lld was cut: it passed the task's max_output, so only its head "
-            "and tail are kept",
-            (long long)output->job);
+    if (output->truncated[0])
+        cli_warn("the output of job %lld was cut: %s", (long long)output->job, output->truncated);
     if (output->write_error && output->write_error != EPIPE)
         cli_warn("cannot write the output of job %lld: %s", (long long)output->job,
                  strerror(output->write_error));
-    return !output->truncated && !output->write_error;
+    return !output->truncated[0] && !output->write_error;
 }

@@ -29,8 +29,8 @@ struct output {
     int64_t job;
     bool follow;
     struct output_stream streams[OUTPUT_STREAMS];
-    bool truncated;
-    int write_error; /* an errno; the stream that met it is closed */
+    char truncated[200]; /* why; empty if it is not */
+    int write_error;     /* an errno; the stream that met it is closed */
 };
 
 void output_start(struct output *output);

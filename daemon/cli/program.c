@@ -1,6 +1,5 @@
 #include "daemon/cli/program.h"
 
-#include "config/config.h"
 #include "daemon/cli/help.h"
 #include "daemon/cli/session.h"
 
@@ -72,16 +71,9 @@ static struct cli_words parse(int argc, char **argv, const struct cli_command *c
 
 static const struct cli_command *command_named(const char *name) {
     const struct cli_command *command = help_find_command(name);
-    if (command)
-        return command;
-    const char *names[32];
-    size_t count = 0;
-    for (; cli.program->commands[count] && count < ARRAY_SIZE(names); count++)
-        names[count] = cli.program->commands[count]->name;
-    const char *closest = config_closest_word(name, names, count);
-    if (closest)
-        cli_fail_usage("'%s' is not a command; did you mean %s?", name, closest);
-    cli_fail_usage("'%s' is not a command", name);
+    if (!command)
+        cli_fail_usage("'%s' is not a command", name);
+    return command;
 }
 
 static int dispatch(int argc, char **argv) {

@@ -88,7 +88,7 @@ static void print_job(const json_t *job) {
     static const char *const plain[][2] = {
         {"task", "task"},   {"pool", "pool"},         {"admitted by", "admitted_by"},
         {"label", "label"}, {"priority", "priority"}, {"key", "key"},
-        {"after", "after"},
+        {"after", "after"}, {"host", "host"},
     };
     AUTO_BUFFER struct buffer value = {0};
     print_member("job", job, "id");
@@ -102,7 +102,8 @@ static void print_job(const json_t *job) {
     text_add_args(&value, json_object_get(job, "args"));
     print_field("args", &value, STYLE_PLAIN);
     const struct passwd *user = getpwuid(get_int(job, "uid"));
-    buffer_printf(&value, "%s (%lld)", user ? user->pw_name : "unknown", get_int(job, "uid"));
+    if (json_object_get(job, "uid"))
+        buffer_printf(&value, "%s (%lld)", user ? user->pw_name : "unknown", get_int(job, "uid"));
     print_field("user", &value, STYLE_PLAIN);
     print_times(job);
     print_outcome(job);

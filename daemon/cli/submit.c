@@ -26,11 +26,11 @@ static int submit_one(json_t *params) {
         cli_print_json(job);
     else
         printf("%lld\n", get_int(job, "id"));
-    /* The job may be over already: discarded, run by its caller, or found by its key. */
-    if (job_has_ended(job) && !job_succeeded(job)) {
+    /* The status tells of the acceptance alone, or it would depend on how fast a job fails. */
+    if (job_has_ended(job) && !job_succeeded(job))
         job_warn_outcome(job);
-        return job_exit_status(job);
-    }
+    if (has_text(job, "state", "discarded"))
+        return STATUS_NEVER_RUNS;
     if (!cli_flush())
         cli_warn("job %lld was accepted", get_int(job, "id"));
     return STATUS_OK;

@@ -34,5 +34,5 @@ void text_add_args(struct buffer *out, const json_t *args);
 /* Rounded: 0.25ms, 12ms, 3.4s, 5m10s, 2h05m, 3d04h. */
 void text_add_duration(struct buffer *out, int64_t microseconds);
 /* An RFC 3339 time in the local zone. `brief` leaves out today's date. */
-void text_add_time(struct buffer *out, const char *time, bool brief);
+void text_add_time(struct buffer *out, const char *text, bool brief);
 void text_add_gauge(struct buffer *out, double part, double whole, int width);
