@@ -22,16 +22,13 @@ struct image {
     size_t size;
     int fd, users;
     const struct jobpool_plugin *loaded; /* once loaded, it stays: its code may have threads */
-    struct image *next;
+    struct image *prev, *next;
 };
 
 struct prepared {
     struct config *config;
     struct prepared *next;
-    struct binding {
-        struct image *image;
-        struct plugin_copy copy;
-    } bindings[]; /* by task */
+    struct image *images[]; /* by task; NULL for other kinds */
 };
 
 /* Preparing is slow and owns the images; workers need only the list of configs. */
@@ -57,7 +54,7 @@ static struct image *image_take(const char *path) {
     if (!fd_read_file(path, &contents))
         return NULL;
     struct image *image;
-    LL_FOREACH (images, image)
+    DL_FOREACH (images, image)
         if (strcmp(image->path, path) == 0 && image_holds(image, buffer_slice(&contents)))
             return image;
     int fd = fd_sealed_copy("plugin", buffer_slice(&contents));
@@ -65,15 +62,15 @@ static struct image *image_take(const char *path) {
         return NULL;
     image = xmalloc(sizeof *image);
     *image = (struct image){.path = xstrdup(path), .size = contents.size, .fd = fd};
-    LL_PREPEND(images, image);
+    DL_PREPEND(images, image);
     return image;
 }
 
 static void prepared_free(struct prepared *prepared) {
     for (size_t i = 0; i < prepared->config->task_count; i++) {
-        struct image *image = prepared->bindings[i].image;
+        struct image *image = prepared->images[i];
         if (image && --image->users == 0 && !image->loaded) {
-            LL_DELETE(images, image);
+            DL_DELETE(images, image);
             close(image->fd);
             free(image->path);
             free(image);
@@ -130,7 +127,7 @@ static bool bind_tasks(struct prepared *prepared, size_t index, struct buffer *e
     for (size_t i = index; i < config->task_count; i++) {
         const struct task_config *task = &config->tasks[i];
         if (task->kind == TASK_PLUGIN && strcmp(task->plugin, trial.plugin) == 0) {
-            prepared->bindings[i].image = image;
+            prepared->images[i] = image;
             image->users++;
             in_process |= task->in_process;
             launch_add_word(&launch, task->name);
@@ -148,16 +145,12 @@ static bool bind_all(struct prepared *prepared, struct buffer *error) {
     const struct config *config = prepared->config;
     for (size_t i = 0; i < config->task_count; i++) {
         const struct task_config *task = &config->tasks[i];
-        struct binding *binding = &prepared->bindings[i];
         AUTO_BUFFER struct buffer cause = {0};
-        if (task->kind != TASK_PLUGIN)
-            continue;
-        if (!binding->image && !bind_tasks(prepared, i, &cause)) {
+        if (task->kind == TASK_PLUGIN && !prepared->images[i] && !bind_tasks(prepared, i, &cause)) {
             buffer_printf(error, "%s: cannot use the plugin %s: %s", config->path, task->plugin,
                           buffer_text(&cause));
             return false;
         }
-        binding->copy = (struct plugin_copy){binding->image->fd, binding->image->loaded};
     }
     return true;
 }
@@ -176,7 +169,7 @@ static void drop_configs(bool all) {
 
 bool plugin_copies_prepare(struct config *config, struct buffer *error) {
     struct prepared *prepared =
-        xcalloc(1, sizeof *prepared + config->task_count * sizeof(struct binding));
+        xcalloc(1, sizeof *prepared + config->task_count * sizeof(struct image *));
     prepared->config = config_ref(config);
     pthread_mutex_lock(&preparing_mutex);
     drop_configs(false);
@@ -198,7 +191,8 @@ struct plugin_copy plugin_copies_find(const struct task_config *task) {
     LL_SEARCH_SCALAR(configs, prepared, config, task->config);
     pthread_mutex_unlock(&configs_mutex);
     assert(prepared);
-    return prepared->bindings[task - task->config->tasks].copy;
+    const struct image *image = prepared->images[task - task->config->tasks];
+    return (struct plugin_copy){image->fd, task->in_process ? image->loaded : NULL};
 }
 
 void plugin_copies_clear(void) {

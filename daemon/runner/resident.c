@@ -71,7 +71,8 @@ static void write_job(const struct run_request *request, struct buffer *out) {
                                     request->args.size, request->input.size};
         buffer_add(out, &header, sizeof header);
         buffer_add(out, request->args.data, request->args.size + 1);
-        buffer_add(out, request->input.data, request->input.size);
+        if (request->input.data)
+            buffer_add(out, request->input.data, request->input.size);
         return;
     }
     buffer_add_char(out, '{');

@@ -4,6 +4,7 @@
 #include "daemon/base/clock.h"
 #include "daemon/runner/descriptors.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -121,6 +122,41 @@ START_TEST(a_runner_that_died_idle_is_replaced) {
     }
 }
 
+static bool never(void *context) {
+    (void)context;
+    return false;
+}
+
+/* Starts runners over and over. Returns NULL if each job ended as its task should. */
+static void *work(void *task) {
+    struct run_request request = {
+        .task = task, .args = slice_of("{}"), .should_stop = never, .wake_fd = -1};
+    enum run_status expected = request.task == config->tasks ? RUN_CRASH : RUN_SUCCEEDED;
+    bool right = true;
+    for (int round = 0; round < 10 && right; round++) {
+        struct runner_set *own = runner_set_new();
+        struct run_outcome result;
+        runner_run(own, &request, &result);
+        right = result.status == expected;
+        run_outcome_clear(&result);
+        runner_set_free(own);
+    }
+    return right ? NULL : task;
+}
+
+START_TEST(runners_die_and_start_side_by_side) {
+    use_tasks("fatal: {shell: 'setsid sleep 999 & kill -KILL $PPID; wait'},"
+              "harmless: {command: [sleep, '.003']}");
+    pthread_t workers[4];
+    for (size_t i = 0; i < ARRAY_SIZE(workers); i++)
+        ck_assert_int_eq(pthread_create(&workers[i], NULL, work, &config->tasks[i % 2]), 0);
+    for (size_t i = 0; i < ARRAY_SIZE(workers); i++) {
+        void *wronged;
+        pthread_join(workers[i], &wronged);
+        ck_assert_ptr_null(wronged);
+    }
+}
+
 static void die_when_ready(void) {
     if (strstr(buffer_text(&out), "ready")) {
         write_file("pids", buffer_text(&out));
@@ -165,6 +201,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, leftovers_end_with_the_job);
     tcase_add_test(tests, a_dead_runners_tree_is_ended_and_no_other);
     tcase_add_test(tests, a_runner_that_died_idle_is_replaced);
+    tcase_add_test(tests, runners_die_and_start_side_by_side);
     tcase_add_test(tests, start_up_waits_for_a_dead_daemons_jobs);
     tcase_add_test(tests, start_up_needs_the_state_folder);
     return suite;

@@ -95,8 +95,9 @@ static int call_abort(struct jobpool_call *call) {
     abort();
 }
 
+int (*nothing)(struct jobpool_call *call);
+
 static int call_null(struct jobpool_call *call) {
-    static int (*volatile nothing)(struct jobpool_call *);
     return nothing(call) + 1;
 }
 
