@@ -84,7 +84,7 @@ static enum start_step become_program(const struct spawn *spawn) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (chdir(spawn->folder) < 0)
         return STEP_FOLDER;
-    execvp(spawn->program, spawn->words);
+    execvpe(spawn->program, spawn->words, spawn->variables);
     return STEP_EXEC;
 }
 
@@ -112,7 +112,7 @@ pid_t spawn_start(const struct spawn *spawn, struct report *report) {
         *report = (struct report){.error = errno, .step = STEP_CGROUP};
         return -1;
     }
-    /* execvp searches the PATH of `environ`, which must be the job's. */
+    /* execvpe searches the PATH of `environ`, which must be the job's. */
     char **own = environ;
     environ = spawn->variables;
     pid_t pid = create_child(spawn, report);
