@@ -33,11 +33,15 @@ struct reader {
     int depth, deepest;
 };
 
+static int line_at(const struct reader *reader, size_t offset) {
+    int line = 1;
+    for (size_t at = 0; at < MIN(offset, reader->text.size); at++)
+        line += reader->text.data[at] == '\n';
+    return line;
+}
+
 static bool fail_encoding(struct reader *reader) {
-    size_t offset = MIN(reader->parser.problem_offset, reader->text.size);
-    reader->loader->line = 1;
-    for (size_t at = 0; at < offset; at++)
-        reader->loader->line += reader->text.data[at] == '\n';
+    reader->loader->line = line_at(reader, reader->parser.problem_offset);
     /* libyaml decodes far ahead of the key being read. */
     reader->loader->key.size = 0;
     return loader_fail(reader->loader, "%s; save the file as plain UTF-8 text",
@@ -52,6 +56,12 @@ static bool fail_syntax(struct reader *reader) {
                                 : "check the indentation and brackets, and put 'single quotes' "
                                   "around a value that holds any of : { } [ ] , * & # % @ \\";
     reader->loader->line = (int)parser->problem_mark.line + 1;
+    /* Text pasted from a web page looks right and fails some way further on. */
+    const char *pasted = memmem(reader->text.data, reader->text.size, ":\u00a0", 3);
+    if (pasted)
+        return loader_fail(reader->loader,
+                           "%s; line %d has a no-break space after a colon: make it a plain one",
+                           parser->problem, line_at(reader, pasted - reader->text.data));
     if (!parser->context)
         return loader_fail(reader->loader, "%s; %s", parser->problem, remedy);
     return loader_fail(reader->loader, "%s %s from line %zu; %s", parser->problem, parser->context,

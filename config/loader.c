@@ -59,10 +59,7 @@ json_t *loader_keep_json(struct loader *loader, json_t *value) {
 }
 
 char *loader_path(struct loader *loader, const char *text) {
-    if (!*text || strlen(text) >= PATH_MAX) {
-        loader_fail(loader, "a path must have from 1 to %d bytes", PATH_MAX - 1);
-        return NULL;
-    }
+    bool is_empty = !*text;
     const char *base = loader->folder;
     if (text[0] == '~') {
         size_t length = strcspn(text, "/");
@@ -73,5 +70,9 @@ char *loader_path(struct loader *loader, const char *text) {
     }
     AUTO_BUFFER struct buffer path = {0};
     spelling_add_path(&path, slice_of(base), slice_of(text));
+    if (is_empty || path.size >= PATH_MAX) {
+        loader_fail(loader, "a path must have from 1 to %d bytes", PATH_MAX - 1);
+        return NULL;
+    }
     return loader_copy(loader, buffer_text(&path));
 }

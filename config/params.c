@@ -112,7 +112,9 @@ static void print_default(const struct setting *setting UNUSED, const void *fiel
                           struct buffer *out) {
     const struct param_config *param = CONTAINER_OF(field, struct param_config, default_value);
     const json_t *value = param->default_value;
-    if (param->type != PARAM_JSON || !(json_is_object(value) || json_is_array(value))) {
+    bool holds_nul = slice_of(json_string_value(value)).size != json_string_length(value);
+    if (param->type != PARAM_JSON ||
+        !(json_is_object(value) || json_is_array(value) || holds_nul)) {
         print_json(value, out);
         return;
     }

@@ -24,6 +24,7 @@ static const struct {
     {"pool: &a {}\ntasks: *a\n", ":1: pool: ", "did you mean pools?"},
     {TOP("\"so\\e[2Jcket\": s"), ":2: so\\u001b[2Jcket: ", "unknown setting"},
     {TOP("\xc2\xa0socket: s"), ":2: \\u00a0socket: ", "did you mean socket?"},
+    {TOP("socket:\u00a0s\nstate_dir: s"), ":3: ", "line 2 has a no-break space"},
     {TOP("socket: caf\xe9 s"), ":2: ", "UTF-8"},
     {TOP("socket: \"a\\0b\""), ":2: socket: ", "NUL"},
     {TOP("socket:"), ":2: socket: ", "no value"},
