@@ -1,0 +1,1 @@
+TEST_PACKAGES += python3-jsonschema python3-yaml
