@@ -1,0 +1,93 @@
+/* Cancel and retry. */
+#include "daemon/jobs/dependencies.h"
+#include "daemon/jobs/engine.h"
+#include "daemon/jobs/placement.h"
+#include "daemon/jobs/progress.h"
+#include "daemon/jobs/state.h"
+#include "daemon/jobs/table.h"
+
+#include <inttypes.h>
+
+void job_cancel(struct job *job, bool unless_running) {
+    if (job_state_is_final(job->state))
+        return;
+    if (placement_remove(job)) {
+        job_move(job, JOB_CANCELLED);
+        return;
+    }
+    if (unless_running)
+        return;
+    /* Stored, so that a crash during kill_grace does not bring the job back. */
+    job_details(job)->progress.flags |= JOB_CANCEL_REQUESTED;
+    saving_note_change(job);
+    progress_request_stop(job);
+}
+
+static void revive(struct job *job) {
+    job_clear_outcome(job);
+    struct job_progress *progress = &job->details->progress;
+    progress->failures = progress->interruptions = 0;
+    if (job->attempt_count)
+        progress->run_at = job->details->delayed_until = 0;
+    job->may_start_unsynced = false;
+    saving_hurry(jobs_of(job));
+    placement_advance(job);
+}
+
+/* Returns the job if nothing that it depends on is still failed. */
+static struct job *revive_dependant(struct jobs *jobs, int64_t id) {
+    struct job *job = jobs_find_live(jobs, id);
+    struct job_record record;
+    if (job) {
+        if (!(job_progress(job)->flags & JOB_FAILED_BY_DEPENDENCY) || dependencies_link_again(job))
+            return NULL;
+    } else if (!dependencies_find_failed(jobs, id) &&
+               reader_get(jobs->reader, id, READ_WHOLE, &record)) {
+        job = table_restore(jobs, &record);
+        dependencies_link_again(job);
+    }
+    if (job)
+        revive(job);
+    return job;
+}
+
+static void revive_descendants(struct job *ancestor) {
+    AUTO_BUFFER struct buffer ids = {0};
+    dependencies_list_failed_dependants(ancestor, &ids);
+    for (size_t next = 0; next < ids.size / sizeof(int64_t); next++) {
+        struct job *job = revive_dependant(jobs_of(ancestor), ((const int64_t *)ids.data)[next]);
+        if (job)
+            dependencies_list_failed_dependants(job, &ids);
+    }
+}
+
+static bool check_retryable(struct jobs *jobs, const struct job_view *view,
+                            struct rpc_error *error) {
+    const struct job_record *record = &view->record;
+    if (view->live || record->state == JOB_SUCCEEDED)
+        return rpc_fail(error, RPC_NOT_RETRYABLE,
+                        "job %" PRId64
+                        " %s %s; only a failed, cancelled or discarded job can be retried",
+                        record->id, record->state == JOB_SUCCEEDED ? "has" : "is",
+                        job_state_names[record->state]);
+    int64_t failed = dependencies_find_failed(jobs, record->id);
+    if (failed)
+        return rpc_fail(error, RPC_NOT_RETRYABLE,
+                        "job %" PRId64 " depends on job %" PRId64 ", which did not succeed; retry "
+                        "that one instead",
+                        record->id, failed);
+    return jobs_check_capacity(jobs, record, error) && table_check_reader(jobs, error);
+}
+
+struct job *jobs_retry(struct jobs *jobs, const struct job_view *view, struct rpc_error *error) {
+    struct job *job = NULL;
+    reader_begin(jobs->reader);
+    if (check_retryable(jobs, view, error)) {
+        job = table_restore(jobs, &view->record);
+        dependencies_link_again(job);
+        revive(job);
+        revive_descendants(job);
+    }
+    reader_end(jobs->reader);
+    return job;
+}

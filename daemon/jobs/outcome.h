@@ -1,0 +1,18 @@
+/* What an attempt does to its job: success, a retry, or the end. */
+#pragma once
+
+#include "daemon/jobs/attempt.h"
+
+enum failure_cause {
+    FAILURE_OF_THE_JOB,
+    FAILURE_ALREADY_LOGGED, /* an in_process timeout, which is logged while it hangs */
+    FAILURE_BY_STOP,
+    FAILURE_BY_CRASH, /* of the daemon */
+};
+
+void outcome_begin_attempt(struct job *job, const struct attempt *attempt);
+void outcome_end_attempt(struct job *job, struct attempt *attempt);
+void outcome_fail_attempt(struct job *job, const struct failure *failure, enum failure_cause cause);
+bool outcome_has_retries_left(const struct job *job, const struct task_config *config);
+/* Adds to file_bytes. */
+void outcome_set_output(struct job_progress *progress, int stream, struct output_snapshot output);

@@ -1,0 +1,221 @@
+#include "daemon/jobs/progress.h"
+
+#include "config/units.h"
+#include "daemon/jobs/attempt.h"
+#include "daemon/jobs/engine.h"
+#include "daemon/jobs/outcome.h"
+#include "daemon/jobs/placement.h"
+#include "daemon/jobs/state.h"
+#include "daemon/jobs/table.h"
+
+#include <utlist.h>
+
+/* With more jobs than this in the pools, reports are fetched each millisecond instead of singly. */
+enum {
+    BACKLOG_WORTH_POLLING = 16
+};
+
+/* NULL until the loop has seen the attempt start, as the worker sets it unannounced. */
+static struct attempt *attempt_of(const struct job *job) {
+    return job->has_attempt ? job->attempt : NULL;
+}
+
+static struct failure timeout_failure(const struct attempt *attempt, struct buffer *message) {
+    buffer_add_text(message, "still running after its timeout of ");
+    units_format_duration(attempt->config->timeout, message);
+    buffer_add_text(message, "; an in_process plugin can only be asked to stop");
+    return (struct failure){"after_execute", "timeout", buffer_text(message), attempt->thread,
+                            .duration = attempt->config->timeout};
+}
+
+static void on_deadline(uv_timer_t *timer) {
+    struct attempt *attempt = timer->data;
+    struct job *job = attempt->job;
+    if (job->reports & REPORT_ENDED || job->stop_requested)
+        return;
+    AUTO_BUFFER struct buffer message = {0};
+    struct failure failure = timeout_failure(attempt, &message);
+    attempt->overdue = true;
+    job->stop_requested = true;
+    failure_log(job, &failure, outcome_has_retries_left(job, attempt->config));
+}
+
+static void start_deadline(struct attempt *attempt) {
+    if (!attempt->config->in_process || !attempt->config->timeout)
+        return;
+    attempt->deadline = xmalloc(sizeof *attempt->deadline);
+    uv_timer_init(jobs_of(attempt->job)->loop, attempt->deadline);
+    attempt->deadline->data = attempt;
+    timer_start(attempt->deadline, on_deadline, attempt->config->timeout);
+}
+
+static void free_handle(uv_handle_t *handle) {
+    free(handle);
+}
+
+static void open_gate(struct attempt *attempt) {
+    if (attempt->gate == GATE_OPEN)
+        return;
+    attempt->gate = GATE_OPEN;
+    LL_PREPEND2(jobs_of(attempt->job)->gates_to_open, attempt, next_to_open);
+    start_deadline(attempt);
+}
+
+void progress_open_gates(struct jobs *jobs) {
+    struct attempt *oldest = NULL, *attempt, *next;
+    LL_FOREACH_SAFE2 (jobs->gates_to_open, attempt, next, next_to_open) {
+        LL_PREPEND2(oldest, attempt, next_to_open);
+    }
+    jobs->gates_to_open = NULL;
+    for (attempt = oldest; attempt; attempt = attempt->next_to_open)
+        sem_post(&attempt->gate_opened);
+}
+
+void progress_job_saved(struct job *job) {
+    struct attempt *attempt = attempt_of(job);
+    if (attempt && (attempt->gate == GATE_UNTIL_STORED ||
+                    attempt->start_commit <= jobs_of(job)->saving.last_tried))
+        open_gate(attempt);
+}
+
+void progress_request_stop(struct job *job) {
+    job->stop_requested = true;
+    if (attempt_of(job)) {
+        open_gate(job->attempt);
+        attempt_wake(job->attempt);
+    }
+}
+
+void progress_stop_attempts(struct jobs *jobs, bool running_too) {
+    for (struct attempt *attempt = jobs->attempts; attempt; attempt = attempt->next)
+        if (running_too || attempt->gate != GATE_OPEN)
+            progress_request_stop(attempt->job);
+}
+
+bool progress_is_overdue(const struct job *job) {
+    return attempt_of(job) && job->attempt->overdue;
+}
+
+static void started(struct job *job) {
+    struct jobs *jobs = jobs_of(job);
+    struct attempt *attempt = job->attempt;
+    job->has_attempt = true;
+    DL_APPEND(jobs->attempts, attempt);
+    attempt->start_commit = jobs->saving.last_begun + 1;
+    if (!job->withdrawn)
+        outcome_begin_attempt(job, attempt);
+    if (attempt->gate == GATE_OPEN)
+        start_deadline(attempt);
+    if (job->stop_requested || jobs->stage == STOP_NOW)
+        progress_request_stop(job);
+    else if (attempt->gate == GATE_UNTIL_STORED && job->may_start_unsynced)
+        open_gate(attempt);
+    else if (attempt->gate == GATE_UNTIL_START_SYNCED || (attempt->gate && !job->saving))
+        saving_hurry(jobs);
+}
+
+static void wrote(struct job *job, struct attempt *attempt) {
+    struct job_progress *progress = &job_details(job)->progress;
+    progress->file_bytes = 0;
+    for (int stream = 0; stream < JOB_STREAMS; stream++) {
+        struct output_snapshot now =
+            output_snapshot(&attempt->output[stream], attempt->config->max_output);
+        /* Short output is kept in the row, and so outlasts a crash as a file does. */
+        bool was_in_row = progress->output[stream].data || !progress->output_size[stream];
+        if (was_in_row && now.size != progress->output_size[stream])
+            saving_note_change(job);
+        outcome_set_output(progress, stream, now);
+    }
+    job_notify(job, JOB_WROTE);
+}
+
+static void leave_running(struct attempt *attempt) {
+    DL_DELETE(jobs_of(attempt->job)->attempts, attempt);
+    if (attempt->deadline)
+        uv_close((uv_handle_t *)attempt->deadline, free_handle);
+}
+
+static void ended(struct job *job) {
+    struct attempt *attempt = job->attempt;
+    leave_running(attempt);
+    job->has_attempt = false;
+    job->stop_requested = false;
+    placement_left_pool(job);
+    if (attempt->overdue) {
+        AUTO_BUFFER struct buffer message = {0};
+        struct failure failure = timeout_failure(attempt, &message);
+        outcome_fail_attempt(job, &failure, FAILURE_ALREADY_LOGGED);
+    } else if (!job->withdrawn) {
+        outcome_end_attempt(job, attempt);
+    }
+    attempt_free(attempt);
+    table_release(job);
+}
+
+static void stop_polling_when_quiet(uv_timer_t *timer) {
+    struct jobs *jobs = timer->data;
+    if (!jobs->polled_something) {
+        /* This turn's collect still sees whatever was posted unannounced. */
+        jobs->polling = false;
+        uv_timer_stop(timer);
+    }
+    jobs->polled_something = false;
+}
+
+void progress_collect(struct jobs *jobs) {
+    if (mailbox_is_empty(&jobs->mailbox))
+        return;
+    jobs->polled_something = true;
+    if (!jobs->polling && jobs->jobs_in_pools > BACKLOG_WORTH_POLLING) {
+        jobs->polling = true;
+        uv_timer_start(&jobs->poll_timer, stop_polling_when_quiet, 1, 1);
+    }
+    for (struct mail *mail = mailbox_take(&jobs->mailbox), *next; mail; mail = next) {
+        struct job *job = CONTAINER_OF(mail, struct job, mail);
+        next = mail->next;
+        unsigned reports = atomic_exchange(&job->reports, 0);
+        if (reports & REPORT_STARTED)
+            started(job);
+        struct attempt *attempt = job->attempt;
+        if (attempt->abandoned)
+            continue;
+        if (reports & REPORT_WROTE ||
+            (reports & REPORT_ENDED && (attempt->output[0].broken || attempt->output[1].broken)))
+            wrote(job, attempt);
+        if (reports & REPORT_ENDED)
+            ended(job);
+    }
+}
+
+void progress_job_handed_back(struct job *job, enum executor_release why) {
+    struct jobs *jobs = jobs_of(job);
+    if (why == EXECUTOR_DROPPED) {
+        buffer_add(&jobs->dropped, &job->id, sizeof job->id);
+        return;
+    }
+    if (jobs->returned.size)
+        buffer_add_char(&jobs->returned, ',');
+    buffer_add_int(&jobs->returned, job->id);
+    placement_left_pool(job);
+    placement_advance(job);
+}
+
+void progress_abandon_hung_plugins(struct jobs *jobs) {
+    struct attempt *attempt, *next;
+    DL_FOREACH_SAFE (jobs->attempts, attempt, next) {
+        if (!attempt->config->in_process)
+            continue;
+        AUTO_BUFFER struct buffer message = {0};
+        struct failure failure = {
+            "after_execute", "interrupted",
+            "the in_process plugin ignored shutdown_now, and ends with the daemon", attempt->thread,
+            .duration = clock_wall() - attempt->started_at};
+        if (attempt->overdue)
+            failure = timeout_failure(attempt, &message);
+        leave_running(attempt);
+        attempt->abandoned = true;
+        jobs->abandoned_attempts++;
+        outcome_fail_attempt(attempt->job, &failure,
+                             attempt->overdue ? FAILURE_ALREADY_LOGGED : FAILURE_BY_STOP);
+    }
+}

@@ -1,0 +1,258 @@
+#include "daemon/jobs/saving.h"
+
+#include "daemon/base/log.h"
+#include "daemon/jobs/dependencies.h"
+#include "daemon/jobs/engine.h"
+#include "daemon/jobs/progress.h"
+#include "daemon/jobs/state.h"
+#include "daemon/jobs/table.h"
+
+#define obstack_chunk_alloc xmalloc
+#define obstack_chunk_free free
+
+enum {
+    ID_BLOCK = 10000,
+    FULL_BATCH = 1024,
+    MOST_UNSYNCED = 8192,
+    LINGER_MS = 20,
+    RETRY_MS = 200,
+};
+
+static struct store_settings settings_of(const struct config *config) {
+    return (struct store_settings){config->error_log, config->max_error_log, config->keep_succeeded,
+                                   config->keep_failed, config->max_history};
+}
+
+bool saving_open(struct jobs *jobs, bool *stopped_cleanly, struct buffer *error) {
+    struct saving *saving = &jobs->saving;
+    struct store_settings settings = settings_of(jobs->config);
+    struct store_status status;
+    saving->store = store_open(jobs->state_dir, &settings, &status, error);
+    if (!saving->store)
+        return false;
+    saving->next_id = saving->reserved_ids = status.first_free_id;
+    saving->hurried = true;
+    *stopped_cleanly = status.stopped_cleanly;
+    return true;
+}
+
+static void on_batch_done(void *context) {
+    struct jobs *jobs = context;
+    jobs->saving.batch_done = true;
+    uv_async_send(&jobs->wakeup);
+}
+
+int saving_start(struct jobs *jobs) {
+    return store_start(jobs->saving.store, on_batch_done, jobs);
+}
+
+void jobs_reopen_error_log(struct jobs *jobs) {
+    struct store_settings settings = settings_of(jobs->config);
+    store_configure(jobs->saving.store, &settings);
+}
+
+static bool is_committing(const struct saving *saving) {
+    return saving->last_begun != saving->last_tried;
+}
+
+static void free_batch(struct saving *saving) {
+    obstack_free(&saving->batch_memory, NULL);
+    buffer_free(&saving->batch.error_lines);
+}
+
+void saving_free(struct jobs *jobs) {
+    struct saving *saving = &jobs->saving;
+    if (is_committing(saving))
+        free_batch(saving);
+    buffer_free(&saving->error_lines);
+    free(saving->failure);
+}
+
+void saving_note_change(struct job *job) {
+    struct saving *saving = &jobs_of(job)->saving;
+    if (job->dirty)
+        return;
+    job->dirty = true;
+    job->next_dirty = NULL;
+    *(saving->dirty_count++ ? &saving->last_dirty->next_dirty : &saving->first_dirty) = job;
+    saving->last_dirty = job;
+}
+
+static struct job *take_dirty(struct saving *saving) {
+    struct job *first = saving->first_dirty;
+    saving->first_dirty = NULL;
+    saving->dirty_count = 0;
+    return first;
+}
+
+void saving_hurry(struct jobs *jobs) {
+    jobs->saving.hurried = true;
+}
+
+static bool has_changes(const struct saving *saving) {
+    return saving->dirty_count || saving->error_lines.size;
+}
+
+bool saving_is_idle(const struct saving *saving) {
+    return !has_changes(saving) && !is_committing(saving);
+}
+
+bool saving_holds_outcomes(const struct saving *saving) {
+    const struct job *job = saving->first_dirty;
+    while (job && !job_state_is_final(job->state) && job->stored_state != JOB_RUNNING)
+        job = job->next_dirty;
+    return job;
+}
+
+uint64_t jobs_save_now(struct jobs *jobs) {
+    struct saving *saving = &jobs->saving;
+    saving->hurried |= has_changes(saving);
+    return saving_is_idle(saving) ? 0 : saving->last_begun + has_changes(saving);
+}
+
+bool saving_allows_unsynced(const struct jobs *jobs, int64_t id) {
+    const struct saving *saving = &jobs->saving;
+    return id < saving->reserved_ids && !saving->failure && saving->dirty_count < MOST_UNSYNCED;
+}
+
+/* The job's texts cannot change, and it is kept while `saving`; the rest is copied. */
+static void snapshot(struct saving *saving, struct job *job, struct store_write *write) {
+    job_get_record(job, &write->record);
+    for (int i = 0; i < JOB_PROGRESS_SLICES; i++) {
+        struct slice *slice = job_progress_slice(&write->record.progress, i);
+        if (slice->data)
+            slice->data = obstack_copy(&saving->batch_memory, slice->data, slice->size);
+    }
+    write->stored_state = job->stored_state;
+    write->parent_count = 0;
+    if (job->stored_state < 0 && job->details && job->details->dependency_count) {
+        size_t size = job->details->dependency_count * sizeof(int64_t);
+        int64_t *parents = obstack_alloc(&saving->batch_memory, size);
+        write->parent_count = dependencies_list_unmet(job, parents, job->details->dependency_count);
+        write->parents = parents;
+    }
+    job->dirty = false;
+    job->saving = true;
+}
+
+static struct store_status status_to_write(const struct saving *saving) {
+    if (saving->closing)
+        return (struct store_status){saving->next_id, true};
+    bool running_low = saving->reserved_ids - saving->next_id < ID_BLOCK / 2;
+    return (struct store_status){running_low ? saving->next_id + ID_BLOCK : 0, false};
+}
+
+static void begin_commit(struct saving *saving) {
+    size_t count = saving->dirty_count;
+    obstack_begin(&saving->batch_memory, 64 * 1024);
+    saving->batch = (struct store_batch){
+        .writes = obstack_alloc(&saving->batch_memory, count * sizeof(struct store_write)),
+        .count = count,
+        .error_lines = saving->error_lines,
+        .status = status_to_write(saving),
+        .log_regardless = saving->last_try,
+    };
+    saving->batch_jobs = obstack_alloc(&saving->batch_memory, count * sizeof(struct job *));
+    saving->error_lines = (struct buffer){0};
+    size_t index = 0;
+    for (struct job *job = take_dirty(saving); job; job = job->next_dirty, index++) {
+        saving->batch_jobs[index] = job;
+        snapshot(saving, job, &saving->batch.writes[index]);
+    }
+    saving->hurried = false;
+    saving->last_begun++;
+    uv_timer_stop(&saving->timer);
+    store_commit(saving->store, &saving->batch);
+}
+
+static void on_timer(uv_timer_t *timer) {
+    saving_hurry(timer->data);
+}
+
+void saving_dispatch(struct jobs *jobs) {
+    struct saving *saving = &jobs->saving;
+    if (is_committing(saving) || (saving->closed && saving->failure))
+        return;
+    if (saving->hurried || (saving->dirty_count >= FULL_BATCH && !saving->failure))
+        begin_commit(saving);
+    else if ((has_changes(saving) || saving->closing) &&
+             !uv_is_active((uv_handle_t *)&saving->timer))
+        uv_timer_start(&saving->timer, on_timer, saving->failure ? RETRY_MS : LINGER_MS, 0);
+}
+
+static void job_saved(struct job *job, const struct job_record *record) {
+    bool row_is_known = !job_state_is_final(record->state) && record->pool == job->pool->name;
+    job->stored_state = row_is_known ? record->state : STORED_UNKNOWN;
+    if (!job->may_start_unsynced)
+        job->may_start_unsynced = true;
+    if (job_state_is_final(job->state) && job->shown_state != job->state && !job->dirty)
+        job_publish_end(job);
+    job_notify(job, JOB_SAVED);
+    progress_job_saved(job);
+    job->saving = false;
+    if (job_is_set_aside(job))
+        job_notify(job, JOB_SET_ASIDE);
+    table_release(job);
+}
+
+static void commit_succeeded(struct saving *saving) {
+    if (saving->failure)
+        log_info("the store can be written again");
+    free(saving->failure);
+    saving->failure = NULL;
+    if (saving->batch.status.first_free_id)
+        saving->reserved_ids = saving->batch.status.first_free_id;
+    saving->closed |= saving->batch.status.stopped_cleanly;
+    for (size_t i = 0; i < saving->batch.count; i++)
+        job_saved(saving->batch_jobs[i], &saving->batch.writes[i].record);
+}
+
+/* Submits that were never stored are withdrawn, later ones too, as they may depend on these. Every
+ * other change is kept for the next try. */
+static void commit_failed(struct saving *saving) {
+    if (!saving->failure)
+        log_error("cannot write the store, so new jobs are refused until that is mended: %s",
+                  saving->batch.message);
+    free(saving->failure);
+    saving->failure = xstrdup(saving->batch.message);
+    saving->closed |= saving->last_try;
+
+    for (size_t i = 0; i < saving->batch.count; i++)
+        saving_note_change(saving->batch_jobs[i]);
+    for (struct job *job = saving->first_dirty; job; job = job->next_dirty) {
+        if (job->stored_state == STORED_NOT_YET && !job->may_start_unsynced)
+            job_withdraw(job);
+        job_notify(job, JOB_NOT_SAVED);
+    }
+    for (struct job *job = take_dirty(saving), *next; job; job = next) {
+        next = job->next_dirty;
+        job->dirty = job->saving = false;
+        if (job->withdrawn)
+            table_release(job);
+        else
+            saving_note_change(job);
+    }
+    if (!saving->last_try) {
+        struct buffer later = saving->error_lines;
+        buffer_add(&saving->batch.error_lines, later.data, later.size);
+        saving->error_lines = saving->batch.error_lines;
+        saving->batch.error_lines = later;
+    }
+}
+
+void saving_collect(struct jobs *jobs) {
+    struct saving *saving = &jobs->saving;
+    if (!saving->batch_done)
+        return;
+    saving->batch_done = false;
+    saving->last_tried = saving->last_begun;
+    bool saved = saving->batch.outcome == STORE_SAVED;
+    if (saved)
+        commit_succeeded(saving);
+    else
+        commit_failed(saving);
+    if (jobs->observer.committed)
+        jobs->observer.committed(jobs->observer.context, saving->last_tried,
+                                 saved && saving->batch.error_lines.size);
+    free_batch(saving);
+}

@@ -1,0 +1,45 @@
+/* Group commit. Changed jobs gather while the store's thread writes the batch before them, so one
+ * sync serves many jobs and a job that changed twice is written once. */
+#pragma once
+
+#include "daemon/jobs/job.h"
+#include "daemon/store/store.h"
+
+#include <obstack.h>
+
+struct saving {
+    struct store *store;
+    struct job *first_dirty, *last_dirty;
+    size_t dirty_count;
+    struct buffer error_lines;
+    bool hurried;
+    uv_timer_t timer;
+
+    int64_t next_id;
+    int64_t reserved_ids; /* ids below this will not be given out again after a crash */
+    bool closing, closed; /* the clean stop is to be written; it is, or cannot be */
+    bool last_try;
+
+    uint64_t last_begun, last_tried; /* commits count from 1 */
+    struct store_batch batch;
+    struct job **batch_jobs;
+    struct obstack batch_memory;
+    atomic_bool batch_done;
+    char *failure; /* why the last commit failed, or NULL */
+};
+
+bool saving_open(struct jobs *jobs, bool *stopped_cleanly, struct buffer *error);
+int saving_start(struct jobs *jobs);
+void saving_free(struct jobs *jobs);
+
+/* The job is written soon, or with saving_hurry as soon as the store is free. */
+void saving_note_change(struct job *job);
+void saving_hurry(struct jobs *jobs);
+/* Whether the store is keeping up well enough for job `id` to run ahead of it. */
+bool saving_allows_unsynced(const struct jobs *jobs, int64_t id);
+bool saving_is_idle(const struct saving *saving);
+/* Whether the result of some attempt has yet to reach the disk. */
+bool saving_holds_outcomes(const struct saving *saving);
+
+void saving_collect(struct jobs *jobs);
+void saving_dispatch(struct jobs *jobs);
