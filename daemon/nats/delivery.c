@@ -111,9 +111,15 @@ static bool find_copy(struct attendance *at, enum settlement *result) {
 }
 
 static bool is_the_jobs_fault(const struct local *local) {
-    return local_failed_with(local, "invalid_args") || local_failed_with(local, "invalid_params") ||
-           (local_failed_with(local, "too_large") &&
-            !has_text(local->error_data, "limit", "max_queued_bytes"));
+    static const char *const limits_on_load[] = {"max_queued_bytes", "unfinished_jobs",
+                                                 "buffered_bytes", "open_requests_in_all"};
+    if (!local_failed_with(local, "too_large"))
+        return local_failed_with(local, "invalid_args") ||
+               local_failed_with(local, "invalid_params");
+    for (size_t i = 0; i < ARRAY_SIZE(limits_on_load); i++)
+        if (has_text(local->error_data, "limit", limits_on_load[i]))
+            return false;
+    return true;
 }
 
 static bool make_copy(struct attendance *at, enum settlement *result) {

@@ -157,6 +157,7 @@ static void on_pulled(natsConnection *link, natsSubscription *subscription, nats
     struct room_task *task = room_find(name);
     if (task) {
         task->pulls = MAX(0, task->pulls - 1);
+        task->unanswered_since = 0;
         if (!about) {
             task->backlog = 0;
             task->bound &= strcmp(status ?: "", "408") == 0; /* the pull merely expired */

@@ -137,6 +137,12 @@ size_t link_max_body(void) {
     return natsConnection_GetMaxPayload(connection) - HEADER_ROOM;
 }
 
+size_t link_size_of(const json_t *body) {
+    AUTO_BUFFER struct buffer text = {0};
+    json_write_value(&text, body);
+    return text.size;
+}
+
 char *link_unique_name(void) {
     natsInbox *inbox = NULL;
     if (natsInbox_Create(&inbox))

@@ -24,6 +24,7 @@ int link_open(const struct link_options *options, void (*on_giving_up)(const cha
 natsConnection *link_connection(void);
 /* The largest body that fits in a message together with our headers. */
 size_t link_max_body(void);
+size_t link_size_of(const json_t *body);
 /* Unlike any other on any host, and fit to be a reply subject. The caller frees it. */
 char *link_unique_name(void);
 

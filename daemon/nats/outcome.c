@@ -1,17 +1,10 @@
 #include "daemon/nats/outcome.h"
 
 #include "proto/json_read.h"
-#include "proto/json_write.h"
 
 #include <sys/param.h>
 
 #define NAMES_ROOM 128 /* for the members that are added after the measuring */
-
-static size_t size_of(const json_t *value) {
-    AUTO_BUFFER struct buffer text = {0};
-    json_write_value(&text, value);
-    return text.size;
-}
 
 /* Reads the head of a stream: until `limit`, or the gap that max_output left. */
 static bool read_head(struct local *local, const json_t *copy, const char *stream, size_t limit,
@@ -35,7 +28,7 @@ static size_t add_head(json_t *outcome, const char *stream, struct slice head, s
                        size_t room) {
     for (size_t size = MIN(head.size, room);;) {
         AUTO_JSON json_t *value = jobpool_encode_bytes(head.data, size);
-        size_t taken = size_of(value);
+        size_t taken = link_size_of(value);
         if (taken <= room || size == 0) {
             json_object_set(outcome, stream, value);
             if (size < written)
@@ -47,20 +40,20 @@ static size_t add_head(json_t *outcome, const char *stream, struct slice head, s
 }
 
 static void shrink_to(json_t *outcome, size_t room) {
-    if (size_of(outcome) > room / 2)
+    if (link_size_of(outcome) > room / 2)
         json_object_del(outcome, "args");
-    if (size_of(outcome) <= room)
+    if (link_size_of(outcome) <= room)
         return;
     if (json_object_del(outcome, "result") == 0)
         json_object_update_new(outcome,
                                json_pack("{sb, sb}", "result_dropped", 1, "output_truncated", 1));
-    if (size_of(outcome) <= room)
+    if (link_size_of(outcome) <= room)
         return;
     json_t *failure = json_object_get(outcome, "failure");
     json_object_del(outcome, "attempts");
     json_object_del(failure, "backtrace");
     json_object_del(failure, "stderr_tail");
-    if (size_of(outcome) > room)
+    if (link_size_of(outcome) > room)
         json_object_set_new(failure, "message", json_string("see the host's error log"));
 }
 
@@ -74,7 +67,7 @@ json_t *outcome_of_copy(struct local *local, const struct job_name *job, const j
                                      "local_id", json_object_get(copy, "id")));
     size_t room = link_max_body() - NAMES_ROOM;
     shrink_to(outcome, room);
-    room -= MIN(room, size_of(outcome));
+    room -= MIN(room, link_size_of(outcome));
 
     size_t out_written = get_int(copy, "stdout_bytes");
     size_t err_written = get_int(copy, "stderr_bytes");

@@ -62,6 +62,10 @@ bool request_check(json_t *request, const char *task, struct buffer *error) {
         buffer_add_text(error, "give either `delay_ms` or `run_at`");
         return false;
     }
+    if (json_object_get(request, "key") && link_size_of(request) > link_max_body()) {
+        buffer_add_text(error, "the job and the record of its key exceed the server's max_payload");
+        return false;
+    }
     return true;
 }
 

@@ -169,6 +169,7 @@ static bool pull(struct room_task *task) {
         (task->backlog && pool->reserved >= pool->workers - (pool->taken - pool->released)))
         return false;
     task->pulls++;
+    task->unanswered_since = task->unanswered_since ?: clock_monotonic();
     pool->reserved += task->backlog > 0;
     queue_pull(task->name, task->inbox, task->backlog ? SHORT_PULL : LONG_PULL);
     return true;
@@ -177,12 +178,18 @@ static bool pull(struct room_task *task) {
 void room_fill(void) {
     static int64_t recount_at;
     static struct room_task *last_served;
-    bool recount = clock_monotonic() >= recount_at;
+    int64_t now = clock_monotonic();
+    bool recount = now >= recount_at;
     if (recount)
-        recount_at = clock_monotonic() + RECOUNT_PULLS;
+        recount_at = now + RECOUNT_PULLS;
     for (struct room_pool *pool = pools; pool; pool = pool->hh.next)
         pool->reserved = 0;
     for (struct room_task *task = room_tasks; task; task = task->hh.next) {
+        /* A deleted consumer says nothing at all. */
+        if (task->unanswered_since && now - task->unanswered_since > RECOUNT_PULLS) {
+            task->bound = false;
+            task->unanswered_since = task->pulls = 0;
+        }
         task->pulls = recount ? 0 : task->pulls;
         task->pool->reserved += MIN(task->pulls, task->backlog);
     }

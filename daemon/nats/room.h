@@ -20,9 +20,10 @@ struct room_task {
     bool bound;         /* its consumer is believed to exist */
     json_t *definition; /* as the daemon's `tasks` gives it */
     int limit, busy;
-    int pulls;       /* unanswered */
-    int64_t backlog; /* jobs in the queue, as far as we know */
-    json_t *counts;  /* of the outcomes recorded here, by state */
+    int pulls;                /* unanswered */
+    int64_t unanswered_since; /* or 0 */
+    int64_t backlog;          /* jobs in the queue, as far as we know */
+    json_t *counts;           /* of the outcomes recorded here, by state */
     UT_hash_handle hh;
 };
 
