@@ -175,8 +175,7 @@ def arguments(size: int, timed: Timings) -> None:
 
 
 def connections(count: int, timed: Timings) -> None:
-    limit = count + 10
-    with rig.serving(TASKS, max_connections=limit, max_connections_per_user=limit) as daemon:
+    with rig.serving(TASKS) as daemon:
         with timed("socket, each connects and runs 5 jobs"):
             clients = [daemon.connect() for _ in range(count)]
             for _ in range(5):
