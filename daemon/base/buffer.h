@@ -55,3 +55,15 @@ static inline struct slice buffer_slice(const struct buffer *buffer) {
 static inline struct slice slice_of(const char *text) {
     return (struct slice){text, text ? strlen(text) : 0};
 }
+
+/* Points the slice at a copy of its bytes, followed by a NUL, for slice_free to release. */
+static inline void slice_own(struct slice *slice) {
+    if (slice->data)
+        slice->data = xmemdup(slice->data, slice->size);
+}
+
+static inline void slice_free(struct slice *slice) {
+    if (slice->data)
+        free((char *)slice->data);
+    *slice = (struct slice){0};
+}

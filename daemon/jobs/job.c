@@ -29,11 +29,7 @@ static void copy_progress(struct job *job, const struct job_progress *progress) 
         return;
     struct job_progress *copy = &job_details(job)->progress;
     *copy = *progress;
-    for (int i = 0; i < JOB_PROGRESS_SLICES; i++) {
-        struct slice *slice = job_progress_slice(copy, i);
-        if (slice->data)
-            slice->data = xmemdup(slice->data, slice->size);
-    }
+    job_progress_own(copy);
 }
 
 struct job *job_new(const struct job_record *record) {
@@ -62,8 +58,7 @@ struct job *job_new(const struct job_record *record) {
 
 void job_free(struct job *job) {
     if (job->details) {
-        for (int i = 0; i < JOB_PROGRESS_SLICES; i++)
-            free((char *)job_progress_slice(&job->details->progress, i)->data);
+        job_progress_free(&job->details->progress);
         free(job->details);
     }
     free(job);
@@ -127,14 +122,24 @@ const struct job_progress *job_progress(const struct job *job) {
     return job->details ? &job->details->progress : &none;
 }
 
-struct slice *job_progress_slice(struct job_progress *progress, int index) {
-    return (struct slice *[JOB_PROGRESS_SLICES]){&progress->output[0], &progress->output[1],
-                                                 &progress->result, &progress->failure,
-                                                 &progress->attempts}[index];
+static inline void each_slice(struct job_progress *progress, void (*apply)(struct slice *slice)) {
+    apply(&progress->output[0]);
+    apply(&progress->output[1]);
+    apply(&progress->result);
+    apply(&progress->failure);
+    apply(&progress->attempts);
+}
+
+void job_progress_own(struct job_progress *progress) {
+    each_slice(progress, slice_own);
+}
+
+void job_progress_free(struct job_progress *progress) {
+    each_slice(progress, slice_free);
 }
 
 void job_progress_set(struct slice *slot, struct slice owned) {
-    free((char *)slot->data);
+    slice_free(slot);
     *slot = owned;
 }
 
@@ -142,6 +147,6 @@ void job_clear_outcome(struct job *job) {
     struct job_progress *progress = &job_details(job)->progress;
     progress->ended_at = progress->exit_code = 0;
     progress->flags &= ~(JOB_HAS_EXIT_CODE | JOB_FAILED_BY_DEPENDENCY);
-    job_progress_set(&progress->result, (struct slice){0});
-    job_progress_set(&progress->failure, (struct slice){0});
+    slice_free(&progress->result);
+    slice_free(&progress->failure);
 }

@@ -87,10 +87,9 @@ void job_get_record(const struct job *job, struct job_record *record);
 struct job_details *job_details(struct job *job);
 const struct job_progress *job_progress(const struct job *job);
 
-enum {
-    JOB_PROGRESS_SLICES = 5
-};
-struct slice *job_progress_slice(struct job_progress *progress, int index);
+/* slice_own and slice_free, for each of its slices. */
+void job_progress_own(struct job_progress *progress);
+void job_progress_free(struct job_progress *progress);
 /* Frees what `slot` held, and takes over `owned`. */
 void job_progress_set(struct slice *slot, struct slice owned);
 /* Drops what the last attempt left, but for its entry in `attempts`. */

@@ -15,8 +15,7 @@ enum {
 
 void outcome_set_output(struct job_progress *progress, int stream, struct output_snapshot output) {
     int64_t cut_flag = JOB_STDOUT_CUT << stream;
-    if (output.bytes.data)
-        output.bytes.data = xmemdup(output.bytes.data, output.bytes.size);
+    slice_own(&output.bytes);
     job_progress_set(&progress->output[stream], output.bytes);
     progress->output_size[stream] = output.size;
     progress->file_bytes += output.file_bytes;

@@ -7,9 +7,6 @@
 #include "daemon/jobs/state.h"
 #include "daemon/jobs/table.h"
 
-#define obstack_chunk_alloc xmalloc
-#define obstack_chunk_free free
-
 enum {
     ID_BLOCK = 10000,
     FULL_BATCH = 1024,
@@ -56,7 +53,12 @@ static bool is_committing(const struct saving *saving) {
 }
 
 static void free_batch(struct saving *saving) {
-    obstack_free(&saving->batch_memory, NULL);
+    for (size_t i = 0; i < saving->batch.count; i++) {
+        job_progress_free(&saving->batch.writes[i].record.progress);
+        free(saving->batch.writes[i].parents);
+    }
+    free(saving->batch.writes);
+    free(saving->batch_jobs);
     buffer_free(&saving->batch.error_lines);
 }
 
@@ -116,21 +118,13 @@ bool saving_allows_unsynced(const struct jobs *jobs, int64_t id) {
 }
 
 /* The job's texts cannot change, and it is kept while `saving`; the rest is copied. */
-static void snapshot(struct saving *saving, struct job *job, struct store_write *write) {
+static void snapshot(struct job *job, struct store_write *write) {
     job_get_record(job, &write->record);
-    for (int i = 0; i < JOB_PROGRESS_SLICES; i++) {
-        struct slice *slice = job_progress_slice(&write->record.progress, i);
-        if (slice->data)
-            slice->data = obstack_copy(&saving->batch_memory, slice->data, slice->size);
-    }
+    job_progress_own(&write->record.progress);
+    int unmet = job->stored_state < 0 && job->details ? job->details->unmet_count : 0;
     write->stored_state = job->stored_state;
-    write->parent_count = 0;
-    if (job->stored_state < 0 && job->details && job->details->dependency_count) {
-        size_t size = job->details->dependency_count * sizeof(int64_t);
-        int64_t *parents = obstack_alloc(&saving->batch_memory, size);
-        write->parent_count = dependencies_list_unmet(job, parents, job->details->dependency_count);
-        write->parents = parents;
-    }
+    write->parents = unmet ? xcalloc(unmet, sizeof *write->parents) : NULL;
+    write->parent_count = unmet ? dependencies_list_unmet(job, write->parents, unmet) : 0;
     job->dirty = false;
     job->saving = true;
 }
@@ -144,20 +138,20 @@ static struct store_status status_to_write(const struct saving *saving) {
 
 static void begin_commit(struct saving *saving) {
     size_t count = saving->dirty_count;
-    obstack_begin(&saving->batch_memory, 64 * 1024);
+
     saving->batch = (struct store_batch){
-        .writes = obstack_alloc(&saving->batch_memory, count * sizeof(struct store_write)),
+        .writes = xmalloc(count * sizeof(struct store_write)),
         .count = count,
         .error_lines = saving->error_lines,
         .status = status_to_write(saving),
         .log_regardless = saving->last_try,
     };
-    saving->batch_jobs = obstack_alloc(&saving->batch_memory, count * sizeof(struct job *));
+    saving->batch_jobs = xmalloc(count * sizeof(struct job *));
     saving->error_lines = (struct buffer){0};
     size_t index = 0;
     for (struct job *job = take_dirty(saving); job; job = job->next_dirty, index++) {
         saving->batch_jobs[index] = job;
-        snapshot(saving, job, &saving->batch.writes[index]);
+        snapshot(job, &saving->batch.writes[index]);
     }
     saving->hurried = false;
     saving->last_begun++;

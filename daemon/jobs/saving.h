@@ -5,8 +5,6 @@
 #include "daemon/jobs/job.h"
 #include "daemon/store/store.h"
 
-#include <obstack.h>
-
 struct saving {
     struct store *store;
     struct job *first_dirty, *last_dirty;
@@ -23,7 +21,6 @@ struct saving {
     uint64_t last_begun, last_tried; /* commits count from 1 */
     struct store_batch batch;
     struct job **batch_jobs;
-    struct obstack batch_memory;
     atomic_bool batch_done;
     char *failure; /* why the last commit failed, or NULL */
 };

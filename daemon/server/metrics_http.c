@@ -15,8 +15,9 @@ enum {
  * and of every runner. So it is loaded only when metrics_listen asks for it. */
 #define FUNCTIONS(X)                                                                               \
     X(start_daemon)                                                                                \
-    X(stop_daemon) X(get_daemon_info) X(run) X(get_timeout) X(create_response_from_buffer)         \
-        X(add_response_header) X(queue_response) X(destroy_response)
+    X(stop_daemon)                                                                                 \
+    X(get_daemon_info) X(run) X(get_timeout) X(create_response_from_buffer) X(add_response_header) \
+        X(queue_response) X(destroy_response)
 
 #define DECLARE(name) __typeof__(MHD_##name) *(name);
 static struct { FUNCTIONS(DECLARE) } mhd;

@@ -2,11 +2,7 @@
 
 #include "daemon/store/schema.h"
 
-#include <obstack.h>
 #include <sys/param.h>
-
-#define obstack_chunk_alloc xmalloc
-#define obstack_chunk_free free
 
 struct origin {
     char *task, *pool;
@@ -18,17 +14,27 @@ struct reader {
     int depth;
     struct origin *origins; /* by id; they never change once written */
     int64_t origin_end;
-    struct obstack copies; /* of the record from reader_get */
-    void *first_copy;
+    struct job_record copy; /* the last from reader_get; it owns its slices */
 };
+
+static void *field_of(struct job_record *record, int field) {
+    return (char *)record + schema_fields[field].offset;
+}
+
+static void each_slice(struct job_record *record, void (*apply)(struct slice *slice)) {
+    apply(&record->args);
+    apply(&record->input);
+    for (int field = 0; field < SCHEMA_FIELDS; field++)
+        if (schema_fields[field].type != FIELD_INT)
+            apply(field_of(record, field));
+}
 
 struct reader *reader_open(const char *state_dir) {
     struct reader *reader = xcalloc(1, sizeof *reader);
     database_open(&reader->database, state_dir, SQLITE_OPEN_READONLY);
     /* Any commit empties a reader's cache, so a large one would only hold memory. */
     database_script(&reader->database, "PRAGMA cache_size = 64");
-    obstack_init(&reader->copies);
-    reader->first_copy = obstack_alloc(&reader->copies, 0);
+
     reader->origins = xcalloc(reader->origin_end = 1, sizeof *reader->origins);
     return reader;
 }
@@ -41,7 +47,7 @@ void reader_close(struct reader *reader) {
         free(reader->origins[id].pool);
     }
     free(reader->origins);
-    obstack_free(&reader->copies, NULL);
+    each_slice(&reader->copy, slice_free);
     database_close(&reader->database);
     free(reader);
 }
@@ -83,10 +89,6 @@ static const struct origin *find_origin(struct reader *reader, int64_t id) {
     if (id >= reader->origin_end)
         load_new_origins(reader);
     return id > 0 && id < reader->origin_end ? &reader->origins[id] : NULL;
-}
-
-static void *field_of(struct job_record *record, int field) {
-    return (char *)record + schema_fields[field].offset;
 }
 
 static bool visit_row(struct reader *reader, sqlite3_stmt *row, enum reader_depth depth,
@@ -135,32 +137,20 @@ static bool visit_job(struct reader *reader, int64_t id, enum reader_depth depth
     return go_on;
 }
 
-struct copying {
-    struct obstack *copies;
-    struct job_record *record;
-};
-
-static void copy_slice(struct obstack *copies, struct slice *slice) {
-    if (slice->data)
-        slice->data = obstack_copy0(copies, slice->data, slice->size);
-}
-
 static bool copy_record(void *context, const struct job_record *record) {
-    struct copying *to = context;
-    *to->record = *record;
-    copy_slice(to->copies, &to->record->args);
-    copy_slice(to->copies, &to->record->input);
-    for (int field = 0; field < SCHEMA_FIELDS; field++)
-        if (schema_fields[field].type != FIELD_INT)
-            copy_slice(to->copies, field_of(to->record, field));
+    struct job_record *copy = context;
+    each_slice(copy, slice_free);
+    *copy = *record;
+    each_slice(copy, slice_own);
     return true;
 }
 
 bool reader_get(struct reader *reader, int64_t id, enum reader_depth depth,
                 struct job_record *record) {
-    obstack_free(&reader->copies, reader->first_copy);
-    reader->first_copy = obstack_alloc(&reader->copies, 0);
-    return visit_job(reader, id, depth, copy_record, &(struct copying){&reader->copies, record});
+    if (!visit_job(reader, id, depth, copy_record, &reader->copy))
+        return false;
+    *record = reader->copy;
+    return true;
 }
 
 int64_t reader_find_key(struct reader *reader, const char *task, int64_t uid, const char *key) {

@@ -13,7 +13,7 @@ enum {
 struct store_write {
     struct job_record record; /* its task and pool names must live as long as the store */
     int stored_state;         /* the state in its row, or one of the above */
-    const int64_t *parents;   /* dependencies yet to succeed; needed with one of the above */
+    int64_t *parents;         /* dependencies yet to succeed; needed with one of the above */
     size_t parent_count;
 };
 
