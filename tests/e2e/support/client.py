@@ -117,6 +117,13 @@ class Client:
         self.write_messages(requests)
         return [request["id"] for request in requests]
 
+    def send_and_be_held(self, method: str, /, **params: Json) -> int:
+        """For a request that holds up its connection: returns once the daemon has reached it."""
+        before, request = self.request("stats"), self.request(method, **params)
+        self.write_messages([before, request])
+        self.result(before["id"])
+        return int(request["id"])
+
     def _sort_next_message(self) -> None:
         message = self.read_message()
         assert message["jsonrpc"] == "2.0"

@@ -74,6 +74,12 @@ def assert_no_children(but: Collection[int] = ()) -> None:
         left = {pid for child in remaining() for pid in {child} | descendants(child)}
         commands = {pid: read(pid, "cmdline").replace("\0", " ") for pid in left}
         for pid in left:
-            with suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+            kill(pid)
         raise AssertionError(f"processes were left behind: {commands}") from None
+
+
+def kill(pid: int) -> None:
+    """Returns once it is dead."""
+    with suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGKILL)
+    eventually(lambda: not alive(pid), f"process {pid} to die")
