@@ -229,16 +229,19 @@ def listing(jobs: int, timed: Timings) -> None:
 
 
 def errors(jobs: int, timed: Timings) -> None:
+    page = rig.sized(jobs, 0.1)  # the whole log would pass the limit on a page's bytes
     with rig.serving(TASKS) as daemon:
-        submit(daemon, [{}] * jobs, "fail")
+        oldest = submit(daemon, [{}] * jobs, "fail")[0]
         rig.await_outcome(daemon.client, jobs, "failed")
         client = daemon.restart()  # by which time every line is written
-        with timed("socket, every line"):
-            assert len(client.call("errors", limit=jobs)["errors"]) == jobs
+        with timed("socket, the last tenth"):
+            assert len(client.call("errors", limit=page)["errors"]) == page
+        with timed("socket, a search for the oldest"):
+            assert len(client.call("errors", job=oldest)["errors"]) == 1
         with timed("socket, the summary"):
             assert client.call("errors", summary=True)["causes"][0]["count"] == jobs
-        with timed("CLI, every line"):
-            assert rig.cli(daemon, "errors", f"--limit={jobs}").count(b"\n") >= jobs
+        with timed("CLI, the last tenth"):
+            assert rig.cli(daemon, "errors", f"--limit={page}").count(b"\n") >= page
 
 
 def subscribe(jobs: int, timed: Timings) -> None:
