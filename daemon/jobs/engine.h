@@ -28,7 +28,7 @@ struct jobs {
     struct job *by_id;
     struct keyed_job *by_key;
     struct dependants *by_parent;
-    size_t queued_bytes;
+    size_t queued_bytes, peak_bytes;
     bool lining_up; /* jobs take their places, and none enters a pool yet */
 
     struct task *tasks;

@@ -117,6 +117,7 @@ static int64_t scan(const struct error_search *search, FILE *stream, int64_t fro
 struct gathering {
     struct buffer *lines;
     int64_t count, limit;
+    size_t most_bytes;
 };
 
 static bool gather(void *context, struct slice line, const json_t *parsed) {
@@ -124,7 +125,7 @@ static bool gather(void *context, struct slice line, const json_t *parsed) {
     struct gathering *gathering = context;
     buffer_add_char(gathering->lines, '\n');
     buffer_add(gathering->lines, line.data, line.size);
-    return ++gathering->count < gathering->limit && gathering->lines->size < LIMIT_LIST_BYTES;
+    return ++gathering->count < gathering->limit && gathering->lines->size < gathering->most_bytes;
 }
 
 static void add_elements(struct buffer *out, struct slice lines) {
@@ -135,15 +136,16 @@ static void add_elements(struct buffer *out, struct slice lines) {
             out->data[at] = ',';
 }
 
-int error_search_latest(const struct error_search *search, const char *path,
-                        struct error_cursor *end, struct buffer *out) {
+int error_search_latest(struct error_search *search, const char *path, struct error_cursor *end,
+                        struct buffer *out) {
     AUTO_LOG_FILES struct log_files log = open_files(path);
     AUTO_BUFFER struct buffer lines = {0}, window_starts = {0};
-    struct gathering found = {&lines, .limit = INT64_MAX};
+    struct gathering found = {&lines, .limit = INT64_MAX, .most_bytes = SIZE_MAX};
     *end = (struct error_cursor){log.count ? log.files[0].status.st_ino : 0, 0};
     for (int i = 0; i < log.count; i++) {
         for (int64_t to = log.files[i].status.st_size;
-             to > 0 && found.count < search->limit && lines.size < LIMIT_LIST_BYTES / 2;
+             to > 0 && found.count < search->limit &&
+             !(search->cut_short = lines.size >= LIMIT_LIST_BYTES);
              to -= WINDOW_BYTES) {
             buffer_add(&window_starts, &lines.size, sizeof lines.size);
             int64_t stop =
@@ -169,7 +171,7 @@ int error_search_after(const struct error_search *search, const char *path,
                        struct error_cursor *cursor, struct buffer *out) {
     AUTO_LOG_FILES struct log_files log = open_files(path);
     AUTO_BUFFER struct buffer lines = {0};
-    struct gathering found = {&lines, .limit = search->limit};
+    struct gathering found = {&lines, .limit = search->limit, .most_bytes = LIMIT_LIST_BYTES};
     int i = 0;
     while (i < log.count - 1 && log.files[i].status.st_ino != cursor->inode)
         i++;

@@ -104,6 +104,7 @@ void jobs_dispatch(struct jobs *jobs) {
 void jobs_release(struct jobs *jobs) {
     progress_open_gates(jobs);
     pools_release_wakeups(jobs);
+    table_return_memory(jobs);
 }
 
 void jobs_observe(struct jobs *jobs, struct jobs_observer observer) {

@@ -4,6 +4,12 @@
 #include "daemon/jobs/engine.h"
 
 #include <inttypes.h>
+#include <malloc.h>
+#include <sys/param.h>
+
+enum {
+    BACKLOG_BYTES = 8 << 20
+};
 
 struct keyed_job {
     int64_t id;
@@ -48,11 +54,24 @@ int64_t table_find_key(struct jobs *jobs, const struct job_record *record) {
     return reader_find_key(jobs->reader, record->task, record->uid, record->key.data);
 }
 
+static size_t bytes_in_memory(const struct jobs *jobs) {
+    return jobs->queued_bytes + HASH_COUNT(jobs->by_id) * sizeof(struct job);
+}
+
+/* By itself glibc keeps the memory of a backlog long after it has drained. */
+void table_return_memory(struct jobs *jobs) {
+    if (jobs->peak_bytes < BACKLOG_BYTES || bytes_in_memory(jobs) > jobs->peak_bytes / 64)
+        return;
+    malloc_trim(0);
+    jobs->peak_bytes = 0;
+}
+
 /* Ids are consecutive, so they are their own hash. */
 void table_add(struct job *job) {
     struct jobs *jobs = jobs_of(job);
     HASH_ADD_BYHASHVALUE(hh, jobs->by_id, id, sizeof job->id, (unsigned)job->id, job);
     jobs->queued_bytes += job->texts_size;
+    jobs->peak_bytes = MAX(jobs->peak_bytes, bytes_in_memory(jobs));
     if (job->texts_present & 1 << TEXT_KEY)
         index_by_key(job, true);
 }

@@ -6,6 +6,7 @@
 void table_add(struct job *job);
 /* Frees the job if it is over, stored, and out of every other thread's hands. */
 void table_release(struct job *job);
+void table_return_memory(struct jobs *jobs);
 void table_free(struct jobs *jobs);
 
 /* The job with the record's task, user and key, in memory or stored; or 0. */

@@ -1,6 +1,7 @@
 #include "daemon/jobs/error_search.h"
 #include "daemon/server/methods.h"
 #include "daemon/server/shared.h"
+#include "proto/json_write.h"
 
 #include <inttypes.h>
 
@@ -73,11 +74,13 @@ static void finish(struct query *query) {
         buffer_printf(out, "{\"%s\":[", self->summary ? "causes" : "errors");
         if (self->found.size)
             buffer_add(out, self->found.data + 1, self->found.size - 1);
-        if (self->summary)
-            buffer_add_text(out, "]}");
-        else
-            buffer_printf(out, "],\"cursor\":\"%" PRIu64 ":%" PRId64 "\"}", self->cursor.inode,
+        buffer_add_char(out, ']');
+        if (!self->summary)
+            buffer_printf(out, ",\"cursor\":\"%" PRIu64 ":%" PRId64 "\"", self->cursor.inode,
                           self->cursor.offset);
+        if (self->search.cut_short)
+            json_member_bool(out, "more", true);
+        buffer_add_char(out, '}');
         request_end(request);
     }
     free_searching(self);

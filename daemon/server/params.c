@@ -1,27 +1,21 @@
 #include "daemon/server/params.h"
 
+#include "config/spelling.h"
 #include "proto/json_read.h"
 #include "proto/limits.h"
 
-#include <errno.h>
 #include <inttypes.h>
 
 enum {
-    MOST_CHOICES_SHOWN = 20,
     MOST_PARAMS = 16
 };
 
 void params_suggest(struct rpc_error *error, const char *word, const char *const *choices,
                     size_t count) {
-    const char *closest = config_closest_word(word, choices, count);
-    if (closest) {
-        buffer_printf(&error->message, "; did you mean %s?", closest);
+    if (count == 0)
         return;
-    }
-    for (size_t i = 0; i < count && i < MOST_CHOICES_SHOWN; i++)
-        buffer_printf(&error->message, "%s%s", i ? ", " : "; choose from ", choices[i]);
-    if (count > MOST_CHOICES_SHOWN)
-        buffer_add_text(&error->message, ", ...");
+    buffer_add_text(&error->message, "; ");
+    spelling_add_suggestion(&error->message, word, choices, count);
 }
 
 int params_choose(const char *param, const char *word, const char *const *choices, size_t count,
@@ -48,12 +42,7 @@ bool params_read_int(const json_t *value, int64_t *number) {
         *number = real > -0x1p53 && real < 0x1p53 ? (int64_t)real : 0;
         return (double)*number == real;
     }
-    if (!is_plain_string(value))
-        return false;
-    char *end;
-    errno = 0;
-    *number = strtoll(json_string_value(value), &end, 10);
-    return !errno && end != json_string_value(value) && !*end;
+    return is_plain_string(value) && spelling_parse_int(json_string_value(value), number);
 }
 
 static bool read_one(const struct param_spec *spec, const json_t *value, void *field,
