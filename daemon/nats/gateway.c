@@ -36,6 +36,7 @@ struct awaited {
 
 static int client;     /* our end of the socket */
 static int endings[2]; /* a pipe of the ids of jobs that have ended */
+static _Atomic(natsSubscription *) news;
 static struct buffer input, output;
 static struct awaited *awaited_jobs;
 static int64_t first_deadline = FOREVER;
@@ -143,11 +144,9 @@ static struct awaited *find_awaited(int64_t id) {
 }
 
 static void await_outcome(json_t *request, int64_t id, bool known_to_exist) {
-    static bool subscribed;
-    if (!subscribed) {
+    if (!news) {
         AUTO_FREE char *subject = xasprintf("%s.ended.*", queue_name);
-        link_subscribe(subject, on_ended);
-        subscribed = true;
+        news = link_subscribe(subject, on_ended);
     }
     struct awaited *job = find_awaited(id);
     bool is_new = !job;
@@ -281,6 +280,7 @@ static void serve_client(void) {
 /* Stops the library's reader before OpenSSL's own exit handler pulls the ground from under it. */
 static void close_link(void) {
     natsConnection_Close(link_connection());
+    natsSubscription_Destroy(news);
 }
 
 static void *run(void *unused) {

@@ -10,7 +10,7 @@ $(BUILD)/jobpool-nats: $(call objects,daemon/nats) $(filter %.a,$(cli_LINK))
 
 .PHONY: test-nats-cluster bench-nats
 test-nats-cluster: all
-	JOBPOOL_NATS_JOBS=10000 $(PYTEST) -s --timeout=0 tests/e2e/nats/test_nats_cluster.py
+	JOBPOOL_NATS_JOBS=10000 $(PYTEST) --timeout=0 tests/e2e/nats/test_nats_cluster.py
 
 bench-nats: all
 	JOBPOOL_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e:tests/e2e/nats \

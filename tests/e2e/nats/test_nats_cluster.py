@@ -8,10 +8,12 @@ from pathlib import Path
 
 import pytest
 from nats_support import Fleet, Server, fleet_in, needs_nats
-from support import PATIENCE, Daemons, Json, eventually, start_program
+from support import PATIENCE, Daemons, Gates, Json, eventually, start_program
+from support.programs import SANITIZER_REPORT
 
 pytestmark = needs_nats
 
+IN_FULL = "JOBPOOL_NATS_JOBS" in os.environ
 JOBS = int(os.environ.get("JOBPOOL_NATS_JOBS", 400))
 WORKERS = 4
 
@@ -26,23 +28,28 @@ def start_bulk(fleet: Fleet, task: str) -> "subprocess.Popen[bytes]":
     inputs = fleet.scratch / f"{task}.in"
     inputs.write_text("".join(f"{task}-{number}\n" for number in range(JOBS // 2)))
     words = ["submit", *fleet.connection, task, "--each", "name", "--wait", "--json"]
-    with inputs.open("rb") as stdin, inputs.with_suffix(".out").open("wb") as stdout:
+    out, err = (inputs.with_suffix(suffix) for suffix in (".out", ".err"))
+    with inputs.open("rb") as stdin, out.open("wb") as stdout, err.open("wb") as stderr:
         return start_program(
-            "jobpool-nats", *words, cwd=fleet.scratch, stdin=stdin, stdout=stdout, stderr=2
+            "jobpool-nats", *words, cwd=fleet.scratch, stdin=stdin, stdout=stdout, stderr=stderr
         )
 
 
 @pytest.mark.heavy
-def test_every_job_has_one_outcome_and_none_starts_twice(scratch: Path, daemons: Daemons) -> None:
+@pytest.mark.parametrize("stream", ["records", "jobs"] if IN_FULL else ["records"])
+def test_every_job_has_one_outcome_and_none_starts_twice(
+    scratch: Path, daemons: Daemons, gates: Gates, stream: str, capsys: pytest.CaptureFixture[str]
+) -> None:
+    """The node that is killed leads `stream`."""
     ledger = scratch / "starts"
     ledger.touch()
     task: Json = {"shell": f'echo "$name" >> {ledger}; sleep 0.02', "params": {"name": "string"}}
     tasks = {"once": task, "safe": {**task, "idempotent": True}}
     hosts = [daemons.create(pool={"core_size": WORKERS}) for _ in range(3)]
     for host in hosts:
-        host.config["tasks"] = tasks
+        host.config["tasks"] = {**tasks, "gate": gates.task()}
         host.write_config()
-        host.start()
+        host.start().client.call("pause", pool="default")
 
     def await_starts(share: float) -> None:
         """Only a standstill runs out of patience."""
@@ -55,11 +62,22 @@ def test_every_job_has_one_outcome_and_none_starts_twice(scratch: Path, daemons:
 
     with fleet_in(scratch) as fleet:
         fleet.add_cluster()
-        bridges = [fleet.create_bridge(host, "--lost-after", "3s").spawn() for host in hosts]
+        bridges = [fleet.create_bridge(host, "--lost-after", "2s").spawn() for host in hosts]
         for bridge in bridges:
             bridge.await_ready()
-        victim = leader_of(fleet, os.environ.get("JOBPOOL_NATS_VICTIM", "records"))
+        victim = leader_of(fleet, stream)
+        wire = fleet.wire(next(server for server in fleet.servers if server is not victim))
+
+        # One long job on each host, so that every kill is sure to hit something.
+        pinned = []
+        for number, host in enumerate(hosts):
+            host.client.call("resume", pool="default")
+            pinned.append(fleet.submit("gate", **gates.args(number)))
+            gates.await_start(number)
+            host.client.call("pause", pool="default")
         bulks = [start_bulk(fleet, name) for name in tasks]
+        for host in hosts:
+            host.client.call("resume", pool="default")
 
         await_starts(0.1)
         hosts[0].kill()
@@ -74,16 +92,21 @@ def test_every_job_has_one_outcome_and_none_starts_twice(scratch: Path, daemons:
         await_starts(0.8)
         victim.start()
         await_starts(0.95)
+        gates.release(1)
+        gates.release(2)
         assert {bulk.wait(2 * PATIENCE) for bulk in bulks} <= {0, 1}
-
-        wire = fleet.wire(next(server for server in fleet.servers if server is not victim))
         wire.await_empty_queue()
+        assert wire.await_outcome(pinned[0])["failure"]["kind"] == "interrupted"
+        assert gates.started() == ["0", "1", "2"]
+        long_jobs = [wire.await_outcome(job)["state"] for job in pinned]
         info = wire.api("STREAM.INFO.jobpool-records", subjects_filter="jobpool.outcome.*")
 
     starts, ids, ends = Counter(ledger.read_text().split()), set(), Counter[str]()
     for name in tasks:
+        complaints = (scratch / f"{name}.err").read_text()
+        assert not SANITIZER_REPORT.search(complaints), complaints
         jobs = [json.loads(line) for line in (scratch / f"{name}.out").read_text().splitlines()]
-        assert sorted(job["line"] for job in jobs) == list(range(1, JOBS // 2 + 1))
+        assert sorted(job["line"] for job in jobs) == list(range(1, JOBS // 2 + 1)), complaints
         for job in jobs:
             ids.add(job["id"])
             started = starts[f"{name}-{job['line'] - 1}"]
@@ -93,5 +116,8 @@ def test_every_job_has_one_outcome_and_none_starts_twice(scratch: Path, daemons:
             assert started >= 1 or end == "interrupted", job
             assert started <= 1 or name == "safe", job
     assert len(ids) == JOBS
-    assert info["state"]["subjects"] == {f"jobpool.outcome.{job}": 1 for job in ids}
-    print(f"{JOBS} jobs: {dict(ends)}; {sum(n > 1 for n in starts.values())} idempotent reruns")
+    assert info["state"]["subjects"] == {f"jobpool.outcome.{job}": 1 for job in [*ids, *pinned]}
+    if IN_FULL:
+        with capsys.disabled():
+            reruns = sum(count > 1 for count in starts.values())
+            print(f"{dict(ends)}; idempotent jobs run again: {reruns}; long jobs: {long_jobs}")
