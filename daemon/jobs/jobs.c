@@ -20,19 +20,19 @@ static uv_timer_t *timer_at(struct jobs *jobs, int index) {
 
 static bool start(struct jobs *jobs, struct buffer *error, bool *fatal) {
     bool stopped_cleanly;
+    *fatal = false;
     int failure = schedule_open(&jobs->delays, jobs->loop, CLOCK_BOOTTIME);
     failure = failure ?: schedule_open(&jobs->times_of_day, jobs->loop, CLOCK_REALTIME);
     if (!failure) {
-        *fatal = true;
-        if (!saving_open(jobs, &stopped_cleanly, error))
+        if (!saving_open(jobs, &stopped_cleanly, error, fatal))
             return false;
         jobs->reader = reader_open(jobs->state_dir);
         pools_apply_config(jobs);
-        if (!recovery_load(jobs, stopped_cleanly, error))
+        *fatal = !recovery_load(jobs, stopped_cleanly, error);
+        if (*fatal)
             return false;
         failure = saving_start(jobs);
     }
-    *fatal = false;
     if (failure)
         buffer_printf(error, "cannot start: %s", strerror(-failure));
     return !failure;

@@ -54,9 +54,8 @@ static int64_t backoff(const struct task_config *config, int64_t failures) {
     return delay - delay / 4000 * (int64_t)arc4random_uniform(1000);
 }
 
-void outcome_fail_attempt(struct job *job, const struct failure *failure,
-                          enum failure_cause cause) {
-    const struct task_config *config = job->task->config;
+void outcome_fail_attempt(struct job *job, const struct task_config *config,
+                          const struct failure *failure, enum failure_cause cause) {
     struct job_progress *progress = &job_details(job)->progress;
     bool interrupted = cause == FAILURE_BY_STOP || cause == FAILURE_BY_CRASH;
     bool free_of_charge = interrupted && config && config->idempotent && !is_being_cancelled(job);
@@ -145,6 +144,6 @@ void outcome_end_attempt(struct job *job, struct attempt *attempt) {
     if (outcome->status == RUN_SUCCEEDED)
         succeed(job, attempt);
     else
-        outcome_fail_attempt(job, &attempt->failure,
+        outcome_fail_attempt(job, attempt->config, &attempt->failure,
                              outcome->status == RUN_STOPPED ? FAILURE_BY_STOP : FAILURE_OF_THE_JOB);
 }

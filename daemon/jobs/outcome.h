@@ -12,7 +12,9 @@ enum failure_cause {
 
 void outcome_begin_attempt(struct job *job, const struct attempt *attempt);
 void outcome_end_attempt(struct job *job, struct attempt *attempt);
-void outcome_fail_attempt(struct job *job, const struct failure *failure, enum failure_cause cause);
+/* `config` is the definition that the attempt ran under; NULL if that is unknown. */
+void outcome_fail_attempt(struct job *job, const struct task_config *config,
+                          const struct failure *failure, enum failure_cause cause);
 bool outcome_has_retries_left(const struct job *job, const struct task_config *config);
 /* Adds to file_bytes. */
 void outcome_set_output(struct job_progress *progress, int stream, struct output_snapshot output);

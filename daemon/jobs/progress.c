@@ -144,7 +144,7 @@ static void ended(struct job *job) {
     if (attempt->overdue) {
         AUTO_BUFFER struct buffer message = {0};
         struct failure failure = timeout_failure(attempt, &message);
-        outcome_fail_attempt(job, &failure, FAILURE_ALREADY_LOGGED);
+        outcome_fail_attempt(job, attempt->config, &failure, FAILURE_ALREADY_LOGGED);
     } else if (!job->withdrawn) {
         outcome_end_attempt(job, attempt);
     }
@@ -215,7 +215,7 @@ void progress_abandon_hung_plugins(struct jobs *jobs) {
         leave_running(attempt);
         attempt->abandoned = true;
         jobs->abandoned_attempts++;
-        outcome_fail_attempt(attempt->job, &failure,
+        outcome_fail_attempt(attempt->job, attempt->config, &failure,
                              attempt->overdue ? FAILURE_ALREADY_LOGGED : FAILURE_BY_STOP);
     }
 }

@@ -27,7 +27,7 @@ static void note_interruption(struct job *job) {
         if (file.size)
             outcome_set_output(progress, stream, file);
     }
-    outcome_fail_attempt(job,
+    outcome_fail_attempt(job, job->task->config,
                          &(struct failure){"recovery", "interrupted",
                                            .message = "the daemon died while this job was running"},
                          FAILURE_BY_CRASH);

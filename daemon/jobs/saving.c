@@ -7,6 +7,8 @@
 #include "daemon/jobs/state.h"
 #include "daemon/jobs/table.h"
 
+#include <sys/param.h>
+
 enum {
     ID_BLOCK = 10000,
     FULL_BATCH = 1024,
@@ -20,11 +22,11 @@ static struct store_settings settings_of(const struct config *config) {
                                    config->keep_failed, config->max_history};
 }
 
-bool saving_open(struct jobs *jobs, bool *stopped_cleanly, struct buffer *error) {
+bool saving_open(struct jobs *jobs, bool *stopped_cleanly, struct buffer *error, bool *fatal) {
     struct saving *saving = &jobs->saving;
     struct store_settings settings = settings_of(jobs->config);
     struct store_status status;
-    saving->store = store_open(jobs->state_dir, &settings, &status, error);
+    saving->store = store_open(jobs->state_dir, &settings, &status, error, fatal);
     if (!saving->store)
         return false;
     saving->next_id = saving->reserved_ids = status.first_free_id;
@@ -132,6 +134,10 @@ static void snapshot(struct job *job, struct store_write *write) {
 static struct store_status status_to_write(const struct saving *saving) {
     if (saving->closing)
         return (struct store_status){saving->next_id, true};
+    /* A real write, so that its success shows that the disk is mended. */
+    if (saving->failure)
+        return (struct store_status){MAX(saving->next_id + ID_BLOCK, saving->reserved_ids + 1),
+                                     false};
     bool running_low = saving->reserved_ids - saving->next_id < ID_BLOCK / 2;
     return (struct store_status){running_low ? saving->next_id + ID_BLOCK : 0, false};
 }
@@ -144,7 +150,7 @@ static void begin_commit(struct saving *saving) {
         .count = count,
         .error_lines = saving->error_lines,
         .status = status_to_write(saving),
-        .log_regardless = saving->last_try,
+
     };
     saving->batch_jobs = xmalloc(count * sizeof(struct job *));
     saving->error_lines = (struct buffer){0};
@@ -165,11 +171,11 @@ static void on_timer(uv_timer_t *timer) {
 
 void saving_dispatch(struct jobs *jobs) {
     struct saving *saving = &jobs->saving;
-    if (is_committing(saving) || (saving->closed && saving->failure))
+    if (is_committing(saving))
         return;
     if (saving->hurried || (saving->dirty_count >= FULL_BATCH && !saving->failure))
         begin_commit(saving);
-    else if ((has_changes(saving) || saving->closing) &&
+    else if ((has_changes(saving) || saving->failure) &&
              !uv_is_active((uv_handle_t *)&saving->timer))
         uv_timer_start(&saving->timer, on_timer, saving->failure ? RETRY_MS : LINGER_MS, 0);
 }
@@ -196,7 +202,7 @@ static void commit_succeeded(struct saving *saving) {
     saving->failure = NULL;
     if (saving->batch.status.first_free_id)
         saving->reserved_ids = saving->batch.status.first_free_id;
-    saving->closed |= saving->batch.status.stopped_cleanly;
+
     for (size_t i = 0; i < saving->batch.count; i++)
         job_saved(saving->batch_jobs[i], &saving->batch.writes[i].record);
 }
@@ -209,7 +215,6 @@ static void commit_failed(struct saving *saving) {
                   saving->batch.message);
     free(saving->failure);
     saving->failure = xstrdup(saving->batch.message);
-    saving->closed |= saving->last_try;
 
     for (size_t i = 0; i < saving->batch.count; i++)
         saving_note_change(saving->batch_jobs[i]);
@@ -226,12 +231,10 @@ static void commit_failed(struct saving *saving) {
         else
             saving_note_change(job);
     }
-    if (!saving->last_try) {
-        struct buffer later = saving->error_lines;
-        buffer_add(&saving->batch.error_lines, later.data, later.size);
-        saving->error_lines = saving->batch.error_lines;
-        saving->batch.error_lines = later;
-    }
+    struct buffer later = saving->error_lines;
+    buffer_add(&saving->batch.error_lines, later.data, later.size);
+    saving->error_lines = saving->batch.error_lines;
+    saving->batch.error_lines = later;
 }
 
 void saving_collect(struct jobs *jobs) {

@@ -15,8 +15,7 @@ struct saving {
 
     int64_t next_id;
     int64_t reserved_ids; /* ids below this will not be given out again after a crash */
-    bool closing, closed; /* the clean stop is to be written; it is, or cannot be */
-    bool last_try;
+    bool closing;         /* commits now record a clean stop */
 
     uint64_t last_begun, last_tried; /* commits count from 1 */
     struct store_batch batch;
@@ -25,7 +24,7 @@ struct saving {
     char *failure; /* why the last commit failed, or NULL */
 };
 
-bool saving_open(struct jobs *jobs, bool *stopped_cleanly, struct buffer *error);
+bool saving_open(struct jobs *jobs, bool *stopped_cleanly, struct buffer *error, bool *fatal);
 int saving_start(struct jobs *jobs);
 void saving_free(struct jobs *jobs);
 

@@ -6,6 +6,7 @@
 #include "daemon/jobs/placement.h"
 #include "daemon/jobs/progress.h"
 
+#include <stdio.h>
 #include <sys/param.h>
 
 void jobs_shutdown(struct jobs *jobs, void (*stopped)(void *context, bool all_saved),
@@ -84,15 +85,16 @@ void stopping_advance(struct jobs *jobs) {
     if (!saving->closing) {
         failure_sum_up_rejections(jobs);
         saving->closing = saving->hurried = true;
-    } else if (saving->closed && (saving->failure || saving_is_idle(saving))) {
-        bool all_saved = !saving_holds_outcomes(saving);
-        if (!all_saved)
-            log_error("the store could not be written, so the next start reports the last jobs "
-                      "as interrupted");
-        void (*stopped)(void *, bool) = jobs->stopped;
-        jobs->stopped = NULL;
-        stopped(jobs->stopped_context, all_saved);
-    } else if (saving->failure && (jobs->stage == STOP_NOW || !saving_holds_outcomes(saving))) {
-        saving->last_try = saving->hurried = true;
+        return;
     }
+    bool all_saved = !saving_holds_outcomes(saving);
+    if (saving->failure ? !all_saved && jobs->stage != STOP_NOW : !saving_is_idle(saving))
+        return;
+    if (!all_saved)
+        log_error("the store could not be written, so the next start reports the last jobs as "
+                  "interrupted");
+    fputs(buffer_text(&saving->error_lines), stderr);
+    void (*stopped)(void *, bool) = jobs->stopped;
+    jobs->stopped = NULL;
+    stopped(jobs->stopped_context, all_saved);
 }

@@ -61,7 +61,8 @@ static void on_poll(uv_poll_t *poll, int status, int events) {
     if (status < 0)
         connection->polled_events = 0;
     connection->peer_gone |= status < 0 || events & UV_PRIORITIZED;
-    if (events & UV_READABLE)
+    /* Reading is what clears a socket's error, after what was sent before it. */
+    if (events & UV_READABLE || (status < 0 && !connection->input_ended))
         receive(connection);
     connection_wake(connection);
 }

@@ -17,7 +17,8 @@ enum {
     X(start_daemon)                                                                                \
     X(stop_daemon)                                                                                 \
     X(get_daemon_info)                                                                             \
-    X(run) X(get_timeout) X(create_response_from_buffer) X(add_response_header) X(queue_response)  \
+    X(run)                                                                                         \
+    X(get_timeout) X(create_response_from_buffer) X(add_response_header) X(queue_response)         \
         X(destroy_response)
 
 #define DECLARE(name) __typeof__(MHD_##name) *(name);

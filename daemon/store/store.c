@@ -91,6 +91,7 @@ static void commit(struct store *store, struct store_batch *batch) {
     }
     if (tallies_commit(&store->writer.tallies, database)) {
         batch->outcome = STORE_SAVED;
+        error_file_append(&store->error_file, lines);
         store->outbox_bytes += lines.size;
         store->upkeep_at = MIN(store->upkeep_at, clock_monotonic() + SECOND / 4);
     } else {
@@ -102,8 +103,6 @@ static void commit(struct store *store, struct store_batch *batch) {
         snprintf(batch->message, sizeof batch->message, "%s", database->message);
         writer_forget_origins(&store->writer);
     }
-    if (batch->outcome == STORE_SAVED || batch->log_regardless)
-        error_file_append(&store->error_file, lines);
 }
 
 static void upkeep(struct store *store, size_t last_batch) {
@@ -181,7 +180,7 @@ static bool read_status(struct database *database, struct store_status *status) 
 }
 
 struct store *store_open(const char *state_dir, const struct store_settings *settings,
-                         struct store_status *status, struct buffer *error) {
+                         struct store_status *status, struct buffer *error, bool *fatal) {
     int failure = create_files(state_dir);
     if (failure) {
         buffer_printf(error, "cannot open the store in %s: %s", state_dir, strerror(-failure));
@@ -208,6 +207,7 @@ struct store *store_open(const char *state_dir, const struct store_settings *set
         database_fail_as_damaged(database, "it has no next id");
         buffer_add_text(error, database->message);
     }
+    *fatal = !database->failure || database->failure == SQLITE_CORRUPT;
     store_close(store);
     return NULL;
 }

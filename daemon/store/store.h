@@ -33,7 +33,6 @@ struct store_batch {
     size_t count;
     struct buffer error_lines;
     struct store_status status; /* left as it is if first_free_id is 0 */
-    bool log_regardless;        /* the last try: log the lines even if the commit fails */
 
     enum store_outcome outcome;
     char message[512];
@@ -46,9 +45,10 @@ struct store_settings {
 
 struct store;
 
-/* The caller holds the lock on `state_dir`. Completes the error log after a crash. */
+/* The caller holds the lock on `state_dir`. Completes the error log after a crash. *fatal says that
+ * the store is damaged or not ours to touch. */
 struct store *store_open(const char *state_dir, const struct store_settings *settings,
-                         struct store_status *status, struct buffer *error);
+                         struct store_status *status, struct buffer *error, bool *fatal);
 /* `done` is called on the store's thread after each batch. */
 int store_start(struct store *store, void (*done)(void *context), void *context);
 /* The batch is the store's until `done`. */
