@@ -163,7 +163,7 @@ struct pollfd jobpool_pollfd(const jobpool *client) {
     return (struct pollfd){client->socket, POLLIN | (fifo_size(&client->output) ? POLLOUT : 0), 0};
 }
 
-static void write_some(jobpool *client) {
+void jobpool_flush(jobpool *client) {
     struct fifo *output = &client->output;
     if (fifo_size(output) == 0)
         return;
@@ -255,7 +255,7 @@ enum jobpool_event jobpool_receive(jobpool *client, int timeout_ms, struct jobpo
     int64_t deadline = timeout_ms > 0 ? now_ms() + timeout_ms : 0;
     enum jobpool_event event;
     while ((event = take_message(client, reply, error)) == JOBPOOL_NOTHING) {
-        write_some(client);
+        jobpool_flush(client);
         struct pollfd ready = jobpool_pollfd(client);
         if (poll(&ready, 1, timeout_ms > 0 ? (int)MAX(deadline - now_ms(), 0) : timeout_ms) <= 0)
             break;

@@ -69,6 +69,8 @@ struct jobpool_reply {
 /* Never blocks. `id` is any number by which the caller will know the reply. Returns 0, or -1 when
  * out of memory. */
 int jobpool_send(jobpool *client, int64_t id, const char *method, json_t *params);
+/* Writes as much of what is queued as the socket takes now, to give the daemon a head start. */
+void jobpool_flush(jobpool *client);
 /* A negative `timeout_ms` is no limit. */
 enum jobpool_event jobpool_receive(jobpool *client, int timeout_ms, struct jobpool_reply *reply,
                                    struct jobpool_error *error);

@@ -291,9 +291,9 @@ static void cancel_unfinished(struct bulk *bulk) {
 }
 
 static void draw_progress(struct bulk *bulk) {
-    double share = bulk->stopped ? 1 : lines_share_read(&bulk->lines);
-    progress_draw(&bulk->progress, bulk->ended, bulk->failed,
-                  share > 0 ? (int64_t)((double)bulk->read / share) : 0, share >= 1);
+    int64_t left = bulk->stopped ? 0 : lines_left(&bulk->lines);
+    progress_draw(&bulk->progress, bulk->ended, bulk->failed, left < 0 ? 0 : bulk->read + left,
+                  bulk->stopped || bulk->lines.at_eof);
 }
 
 static void converse(struct bulk *bulk) {
@@ -309,6 +309,8 @@ static void converse(struct bulk *bulk) {
         report_in_order(bulk, false);
         if (ferror(stdout))
             stop(bulk, "standard output cannot be written");
+        if (now >= bulk->progress.due)
+            draw_progress(bulk);
         bool wants_input = submit_more(bulk, now);
         if (bulk->lines.complaint) {
             AUTO_FREE char *why = xasprintf("cannot read the inputs: %s", bulk->lines.complaint);
@@ -317,8 +319,6 @@ static void converse(struct bulk *bulk) {
         if (now >= leave_at || (bulk->open_submits + bulk->open_waits == 0 && !bulk->rejected &&
                                 (bulk->stopped || lines_finished(&bulk->lines))))
             return;
-        if (now >= bulk->progress.due)
-            draw_progress(bulk);
 
         struct jobpool_reply reply;
         struct jobpool_error error;

@@ -56,7 +56,7 @@ static void add_gauge(struct table *table, const json_t *pool, const char *part,
 void dashboard_print_pools(FILE *stream, const json_t *dashboard) {
     int width = text_terminal_width(STDOUT_FILENO);
     bool wide = width >= WIDE_TERMINAL;
-    int gauge_width = wide ? (width - 100) / 4 : 8;
+    int gauge_width = wide ? (width - 100) / 4 : width && width < 80 ? 0 : 8;
     struct table table;
     const char *name;
     json_t *pool;

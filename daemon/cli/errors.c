@@ -75,6 +75,8 @@ static void print_lines(json_t *params) {
         if (!cli.json)
             listing_print_errors(stdout, errors, printed == 0);
         printed += json_array_size(errors);
+        if (get_bool(reply, "more") && !json_object_get(params, "after"))
+            cli_warn("earlier lines did not fit one reply; narrow the filters, or see --summary");
         json_object_set(params, "after", json_object_get(reply, "cursor"));
         json_object_set_new(params, "follow", json_true());
         json_object_set_new(params, "limit", json_integer(FOLLOW_LIMIT));

@@ -53,7 +53,7 @@ static void print_graph(FILE *stream, const char *name, const json_t *rates, int
         text_print_styled(stream, peak > 0 ? STYLE_GREEN : STYLE_DIM, buffer_text(&bars));
         if (row == 0)
             fprintf(stream, " %7.0f/s now", rate_at(rates, 0));
-        else if (row == height - 1)
+        else if (row == height - 1 && peak > 0)
             fprintf(stream, " %7.0f/s peak", peak);
         fputc('\n', stream);
     }

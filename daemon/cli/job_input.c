@@ -53,17 +53,18 @@ static bool parent_is_a_shell(void) {
     return size > 2 && memcmp(program + size - 2, "sh", 2) == 0;
 }
 
-/* A shell closes both ends of a pipeline's pipe. sshd, and a program that starts children with a
- * pipe by default, keep the writing end for as long as the child lives. */
-static bool parent_holds(const struct stat *pipe) {
+/* sshd, and a program that starts children with a pipe or a socket by default, keep the writing end
+ * open for as long as the child lives. In a pipeline, the writer is another process. */
+static bool may_never_end(const struct stat *pipe) {
     AUTO_FREE char *pattern = xasprintf("/proc/%d/fd/*", getppid());
     glob_t found = {0};
-    bool holds = false;
-    glob(pattern, GLOB_NOSORT, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc && !holds; i++)
-        holds = is_file(found.gl_pathv[i], pipe);
+    bool may = S_ISSOCK(pipe->st_mode) || glob(pattern, GLOB_NOSORT, NULL, &found) != 0;
+    struct stat link;
+    for (size_t i = 0; i < found.gl_pathc && !may; i++)
+        may = is_file(found.gl_pathv[i], pipe) && lstat(found.gl_pathv[i], &link) == 0 &&
+              link.st_mode & S_IWUSR;
     globfree(&found);
-    return holds;
+    return may;
 }
 
 static int poll_stdin(int timeout_ms) {
@@ -80,7 +81,7 @@ static void read_pipe_if_meant(const struct stat *pipe, struct buffer *input) {
         if (poll_stdin(0) & POLLIN && !parent_is_a_shell())
             cli_warn("standard input may be the caller's, so the job does not get it; "
                      "pass --stdin or --no-stdin");
-    } else if (!poll_stdin(SILENT_PIPE_MS) && parent_holds(pipe)) {
+    } else if (!poll_stdin(SILENT_PIPE_MS) && may_never_end(pipe)) {
         cli_warn("nothing came on standard input, so the job gets none; "
                  "pass --stdin or --no-stdin");
     } else {

@@ -8,14 +8,15 @@
 #include <unistd.h>
 
 enum {
-    READ_BYTES = 64 * KIB
+    READ_BYTES = 64 * KIB,
+    READ_AHEAD_BYTES = 4 * MIB,
 };
 
 static bool read_more(struct lines *lines) {
     struct buffer *pending = &lines->pending;
     buffer_drop_front(pending, lines->start);
+    lines->searched -= lines->start;
     lines->start = 0;
-    lines->searched = pending->size;
     if (pending->size > LIMIT_REQUEST_BYTES)
         lines->complaint = "a line is longer than a request may be";
     if (lines->complaint || poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 0) <= 0)
@@ -52,6 +53,7 @@ bool lines_next(struct lines *lines, struct slice *line) {
             unsearched ? memchr(pending->data + lines->searched, lines->separator, unsearched)
                        : NULL;
         if (!end && !lines->at_eof) {
+            lines->searched = pending->size;
             if (!read_more(lines))
                 break;
             continue;
@@ -60,7 +62,6 @@ bool lines_next(struct lines *lines, struct slice *line) {
         lines->number++;
         *line = tidy(lines, (struct slice){pending->data + lines->start, size});
         size += end != NULL;
-        lines->bytes += (int64_t)size;
         lines->searched = lines->start += size;
         if (line->size)
             return true;
@@ -72,11 +73,18 @@ bool lines_finished(const struct lines *lines) {
     return lines->at_eof && lines->start == lines->pending.size;
 }
 
-double lines_share_read(const struct lines *lines) {
+int64_t lines_left(struct lines *lines) {
+    const struct buffer *pending = &lines->pending;
+    while (!lines->at_eof && pending->size - lines->start < READ_AHEAD_BYTES && read_more(lines))
+        continue;
+    int64_t count = 0;
+    for (size_t at = lines->start; at < pending->size; at++)
+        count += pending->data[at] == lines->separator || at + 1 == pending->size;
     struct stat file;
-    if (lines_finished(lines))
-        return 1;
-    if (fstat(STDIN_FILENO, &file) < 0 || !S_ISREG(file.st_mode) || file.st_size < lines->bytes)
-        return 0;
-    return (double)lines->bytes / (double)(file.st_size + 1);
+    if (lines->at_eof)
+        return count;
+    if (!count || fstat(STDIN_FILENO, &file) < 0 || !S_ISREG(file.st_mode))
+        return -1;
+    off_t unread = file.st_size - lseek(STDIN_FILENO, 0, SEEK_CUR);
+    return count + count * unread / (off_t)(pending->size - lines->start);
 }

@@ -12,12 +12,12 @@ struct lines {
     size_t start, searched;
     bool at_eof;
     int64_t number;        /* of the line last returned; blank ones count */
-    int64_t bytes;         /* up to its end */
     const char *complaint; /* why reading failed, or NULL */
 };
 
 /* The next line that is not blank, valid until the next call. False if there is none right now. */
 bool lines_next(struct lines *lines, struct slice *line);
 bool lines_finished(const struct lines *lines);
-/* The share of the input that is read: 0 if its size is not known yet. */
-double lines_share_read(const struct lines *lines);
+/* How many are yet to be returned, or -1 if there is no telling. It reads ahead to find the end of
+ * the input. The number is exact only `at_eof`, and even then counts blank lines. */
+int64_t lines_left(struct lines *lines);

@@ -6,6 +6,7 @@
 #include "daemon/cli/values.h"
 
 #include <sys/param.h>
+#include <unistd.h>
 
 enum {
     PAGE_JOBS = 2000
@@ -44,7 +45,7 @@ bool listing_fetch(const char *state, int64_t limit, void (*take)(json_t *jobs, 
     }
 }
 
-static void add_job(struct table *table, const json_t *job) {
+static void add_job(struct table *table, const json_t *job, const char *folder) {
     table_add_member(table, STYLE_PLAIN, job, "id");
     table_add_member(table, job_style(job), job, "state");
     table_add_member(table, STYLE_PLAIN, job, "task");
@@ -62,7 +63,7 @@ static void add_job(struct table *table, const json_t *job) {
         text_add_value(details, label_value);
         buffer_add_text(details, "] ");
     }
-    text_add_args(details, json_object_get(job, "args"));
+    text_add_args(details, json_object_get(job, "args"), folder);
     if (*job_reason(job)) {
         buffer_add_text(details, details->size ? "  (" : "(");
         text_add_safe(details, slice_of(job_reason(job)));
@@ -73,9 +74,11 @@ static void add_job(struct table *table, const json_t *job) {
 
 void listing_print_jobs(FILE *stream, const json_t *jobs, bool with_headings) {
     struct table table;
+    /* The end of a path says the most, and is what a terminal would cut off. */
+    AUTO_FREE char *folder = isatty(STDOUT_FILENO) ? getcwd(NULL, 0) : NULL;
     table_start(&table, ">ID,STATE,TASK,SUBMITTED,>RAN,~DETAILS");
     for (size_t i = 0; i < json_array_size(jobs); i++)
-        add_job(&table, json_array_get(jobs, i));
+        add_job(&table, json_array_get(jobs, i), folder);
     table_finish(&table, stream, with_headings);
 }
 

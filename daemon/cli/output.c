@@ -64,6 +64,8 @@ static bool deliver(struct output *output, const struct jobpool_reply *reply) {
 void output_take(struct output *output, const struct jobpool_reply *reply) {
     struct output_stream *stream = &output->streams[reply->id];
     const json_t *chunk = reply->value;
+    if (!stream->open)
+        return;
     int64_t attempt = get_int(chunk, "attempt");
     if (attempt != stream->attempt && stream->offset) {
         stream->kept.size = 0;
@@ -77,10 +79,14 @@ void output_take(struct output *output, const struct jobpool_reply *reply) {
         snprintf(output->truncated, sizeof output->truncated, "%s",
                  json_string_value(json_object_get(chunk, "truncated_by"))
                      ?: "it passed the task's max_output, so only its head and tail are kept");
-    stream->open = (reply->size == 0 || deliver(output, reply)) && !get_bool(chunk, "eof") &&
-                   (output->follow || reply->size);
-    if (stream->open)
+    stream->open = !get_bool(chunk, "eof") && (output->follow || reply->size);
+    if (stream->open) {
+        /* The daemon fetches the next chunk while this one is written. */
         request_chunk(output, (int)reply->id);
+        jobpool_flush(cli_client());
+    }
+    if (reply->size && !deliver(output, reply))
+        stream->open = false;
 }
 
 bool output_finish(struct output *output, json_t *object) {

@@ -99,7 +99,7 @@ static void print_job(const json_t *job) {
     print_field(has_text(job, "state", "running") ? "note" : "waiting for", &value, STYLE_PLAIN);
     for (size_t i = 0; i < ARRAY_SIZE(plain); i++)
         print_member(plain[i][0], job, plain[i][1]);
-    text_add_args(&value, json_object_get(job, "args"));
+    text_add_args(&value, json_object_get(job, "args"), NULL);
     print_field("args", &value, STYLE_PLAIN);
     const struct passwd *user = getpwuid(get_int(job, "uid"));
     if (json_object_get(job, "uid"))

@@ -69,7 +69,7 @@ void stats_print_pools(json_t *pools) {
 
 static void print_counts(const char *heading, json_t *owners) {
     AUTO_FREE char *headings = xasprintf(
-        "%s,>WAITING,>QUEUED,>RUNNING,>SUCCEEDED,>FAILED,>CANCELLED,>DISCARDED,>RETRIED", heading);
+        "%s,>WAITING,>QUEUED,>RUNNING,>DONE,>FAILED,>CANCELLED,>DISCARDED,>RETRIED", heading);
     struct table table;
     const char *name;
     json_t *owner;
@@ -135,7 +135,7 @@ const struct cli_command cli_stats = {
     NULL,
     "Show counts and percentiles for each pool and task",
     "They cover the time since the daemon started. SIZE is the number of workers now,\n"
-    "and PEAK the most so far. WAIT is time spent in the queue.",
+    "and PEAK the most so far. DONE jobs succeeded. WAIT is time in the queue.",
     {options},
     run_stats,
 };

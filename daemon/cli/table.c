@@ -18,6 +18,7 @@ void table_start(struct table *table, const char *headings) {
     for (char *rest = names; rest; table->column_count++) {
         const char *name = strsep(&rest, ",");
         int flags = *name == '>' ? SCOLS_FL_RIGHT : *name == '~' ? SCOLS_FL_TRUNC : 0;
+        table->may_cut |= flags == SCOLS_FL_TRUNC;
         struct libscols_column *column =
             SCOLS(table_new_column)(table->columns, name + (flags != 0), 0, flags);
         SCOLS(cell_set_color)(SCOLS(column_get_header)(column), "\033[1m");
@@ -63,7 +64,7 @@ void table_finish(struct table *table, FILE *stream, bool with_headings) {
     SCOLS(table_enable_colors)(columns, text_has_colour());
     SCOLS(table_enable_noheadings)(columns, !with_headings);
     SCOLS(table_enable_noencoding)(columns, true); /* the cells are safe already */
-    SCOLS(table_enable_nowrap)(columns, true);
+    SCOLS(table_enable_nowrap)(columns, table->may_cut);
     if (table->filled)
         SCOLS(print_table)(columns);
     SCOLS(unref_table)(columns);

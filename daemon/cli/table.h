@@ -1,4 +1,4 @@
-/* Aligned columns, one line for each row. On a terminal they are cut to its width. */
+/* Aligned columns, one line for each row. On a terminal, free text is cut to its width. */
 #pragma once
 
 #include "daemon/cli/text.h"
@@ -7,6 +7,7 @@ struct table {
     struct libscols_table *columns;
     struct libscols_line *row;
     size_t column_count, filled;
+    bool may_cut;
     struct buffer cell; /* write the next cell's text here, then call table_add_cell */
 };
 

@@ -39,7 +39,7 @@ static void print_task(const char *task_name, json_t *task) {
     buffer_add_char(&text, '\n');
     json_object_del(task, "description");
     json_object_del(task, "params");
-    text_add_args(&text, task);
+    text_add_args(&text, task, NULL);
     puts(buffer_text(&text));
 
     struct table table;
@@ -54,7 +54,7 @@ static void print_task(const char *task_name, json_t *task) {
         table_add_text(&table, STYLE_PLAIN, name);
         table_add_member(&table, STYLE_PLAIN, param, "type");
         buffer_add_text(&table.cell, get_bool(param, "required") ? "required " : "");
-        text_add_args(&table.cell, rules);
+        text_add_args(&table.cell, rules, NULL);
         table_add_cell(&table, STYLE_PLAIN);
         table_add_text(&table, STYLE_PLAIN, get_text(param, "description"));
     }

@@ -59,14 +59,17 @@ void text_add_value(struct buffer *out, const json_t *value) {
     text_add_safe(out, buffer_slice(&raw));
 }
 
-static void add_word(struct buffer *out, const json_t *value) {
+static void add_word(struct buffer *out, const json_t *value, const char *folder) {
     AUTO_BUFFER struct buffer word = {0};
     text_add_value(&word, value);
     const char *text = buffer_text(&word);
+    size_t prefix = folder ? strlen(folder) : 0;
+    if (prefix && strncmp(text, folder, prefix) == 0 && text[prefix] == '/')
+        text += prefix + 1;
     buffer_printf(out, !*text || strchr(text, ' ') ? "'%s'" : "%s", text);
 }
 
-void text_add_args(struct buffer *out, const json_t *args) {
+void text_add_args(struct buffer *out, const json_t *args, const char *folder) {
     const char *name, *separator = "";
     json_t *value, *item;
     json_object_foreach ((json_t *)args, name, value) {
@@ -75,14 +78,14 @@ void text_add_args(struct buffer *out, const json_t *args) {
         text_add_safe(out, slice_of(name));
         buffer_add_char(out, '=');
         if (!json_is_array(value)) {
-            add_word(out, value);
+            add_word(out, value, folder);
             continue;
         }
         size_t i;
         buffer_add_char(out, '[');
         json_array_foreach (value, i, item) {
             buffer_add_text(out, i ? " " : "");
-            add_word(out, item);
+            add_word(out, item, folder);
         }
         buffer_add_char(out, ']');
     }

@@ -29,8 +29,9 @@ void text_print_styled(FILE *stream, enum style style, const char *text);
 void text_add_safe(struct buffer *out, struct slice text);
 /* A string or bytes as safe text; anything else as JSON. */
 void text_add_value(struct buffer *out, const json_t *value);
-/* An object as name=value words, quoted where a value has a space. */
-void text_add_args(struct buffer *out, const json_t *args);
+/* An object as name=value words, quoted where a value has a space. Paths under `folder`, which may
+ * be NULL, are made relative to it. */
+void text_add_args(struct buffer *out, const json_t *args, const char *folder);
 /* Rounded: 0.25ms, 12ms, 3.4s, 5m10s, 2h05m, 3d04h. */
 void text_add_duration(struct buffer *out, int64_t microseconds);
 /* An RFC 3339 time in the local zone. `brief` leaves out today's date. */

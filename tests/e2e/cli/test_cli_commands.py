@@ -164,12 +164,10 @@ def test_tune_pause_resume_reload(daemons: Daemons) -> None:
 def test_shutdown_waits_for_the_exit(daemon: Daemon, gates: Gates) -> None:
     daemon.client.submit("gate", gates.args("a"))
     assert daemon.cli("shutdown", "--no-wait").status == 0
-    with started(daemon, "shutdown") as process:
+    with started(daemon, "shutdown", "--json") as process:
+        assert process.stdout and process.stdout.readline() == b"{}\n"
         assert daemon.cli("submit", "true").status == 75
         assert process.poll() is None
-        connections = 2  # ours and the waiting client's
-        while daemon.client.call("stats")["daemon"]["connections"] < connections:
-            assert process.poll() is None
         gates.release("a")
         assert finish(process).status == 0
     assert daemon.await_exit() == 0

@@ -3,13 +3,14 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import time
 from datetime import datetime
 
 import pytest
 from cli_support import finish, ids, shell, started
-from support import Daemon, Daemons, Gates, Json, eventually, from_wire, processes, scaled
+from support import PATIENCE, Daemon, Daemons, Gates, Json, eventually, from_wire, processes, scaled
 
 CAT = {"cat": {"command": ["cat"]}}
 
@@ -151,6 +152,7 @@ def test_stdin_is_taken_only_when_meant(daemons: Daemons) -> None:
     loop = 'while read -r x; do echo "$x:$(jobpool run cat)"; jobpool run cat; done'
     for script, expected in [
         ("echo hi | jobpool run cat", "hi\n"),
+        ("{ sleep 1.2; echo late; } | jobpool run cat", "late\n"),
         ("jobpool log -f $(echo hi | jobpool submit cat)", "hi\n"),
         ("echo hi | jobpool run cat --no-stdin", ""),
         ("{ jobpool run cat; cat; } < list", "a\nb\na\nb\n"),
@@ -164,10 +166,13 @@ def test_stdin_is_taken_only_when_meant(daemons: Daemons) -> None:
     assert wrapped.out == "" and "--stdin" in wrapped.err
 
 
-def test_silent_open_pipe_does_not_hang(daemon: Daemon) -> None:
-    with started(daemon, "run", "true", stdin=subprocess.PIPE) as process:
-        assert process.wait(30) == 0
-        assert "--no-stdin" in finish(process).err
+def test_silent_input_that_may_never_end_does_not_hang(daemon: Daemon) -> None:
+    ours, theirs = socket.socketpair()
+    with ours, theirs, started(daemon, "run", "true", stdin=theirs.fileno()) as on_socket:
+        with started(daemon, "run", "true", stdin=subprocess.PIPE) as on_pipe:
+            for process in on_socket, on_pipe:
+                assert process.wait(PATIENCE) == 0
+                assert "--no-stdin" in finish(process).err
 
 
 def test_output_is_live(daemons: Daemons, gates: Gates) -> None:
