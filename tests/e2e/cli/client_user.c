@@ -43,9 +43,9 @@ static void simple(jobpool *client) {
 /* Far more than the socket holds is queued in both directions before anything is read. */
 static void pipelined(jobpool *client) {
     enum {
-        COUNT = 3000
+        COUNT = 50
     };
-    static char padding[1000];
+    static char padding[30000];
     memset(padding, 'x', sizeof padding - 1);
     for (int i = 0; i < COUNT; i++)
         jobpool_send(client, i, "run",
