@@ -118,6 +118,14 @@ def tour_failures(call: Tour, gates: Gates) -> None:
     call("wait", id=job)
 
 
+def tour_a_long_error_log(call: Tour, daemon: Daemon) -> None:
+    line = json.dumps({**daemon.errors()[0], "message": "x" * 60000}, separators=(",", ":"))
+    with daemon.error_log.open("a") as log:
+        log.write(f"{line}\n" * 300)
+    daemon.reload()
+    call("errors", limit=300)
+
+
 def tour_administering(call: Tour) -> None:
     call("tasks")
     call("metrics")
@@ -151,6 +159,7 @@ def test_the_daemon_says_all_that_is_described_and_no_more(daemons: Daemons, gat
     call.check(result_schema("get"), "notification", call.client.notification())
     tour_output(call)
     tour_failures(call, gates)
+    tour_a_long_error_log(call, daemon)
     tour_administering(call)
 
     # This job also keeps the daemon from exiting between the two stops.
