@@ -9,7 +9,7 @@ DEBS = $(BUILD)/jobpool_$(VERSION)_*.deb $(BUILD)/jobpool-nats_$(VERSION)_*.deb
 deb:
 	rm -rf $(BUILD)/deb $(BUILD)/jobpool*.deb
 	mkdir -p $(DEB_TREE)
-	cp -R Makefile README.md CHANGELOG.md config daemon docs proto systemd systemd/debian $(DEB_TREE)
+	cp -R Makefile CHANGELOG.md config daemon docs proto systemd systemd/debian $(DEB_TREE)
 	printf 'jobpool (%s) stable; urgency=medium\n\n  * See changelog.gz.\n\n -- %s  %s\n' $(VERSION) \
 		"$$(sed -n 's/^Maintainer: //p' systemd/debian/control)" "$$(date -R)" \
 		>$(DEB_TREE)/debian/changelog
