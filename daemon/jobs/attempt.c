@@ -31,7 +31,8 @@ static void report(struct job *job, enum report what, bool urgent) {
 
 static enum gate gate_for(const struct job *job, const struct task_config *config) {
     atomic_int *careful = &jobs_of(job)->careful_starts;
-    if (!config->idempotent || (job->recovered && *careful > 0 && atomic_fetch_sub(careful, 1) > 0))
+    if (!config->idempotent || jobs_of(job)->store_is_behind ||
+        (job->recovered && *careful > 0 && atomic_fetch_sub(careful, 1) > 0))
         return GATE_UNTIL_START_SYNCED;
     return job->may_start_unsynced ? GATE_OPEN : GATE_UNTIL_STORED;
 }
@@ -172,11 +173,11 @@ static enum executor_outcome run(struct executor_task *task) {
             ;
         began = clock_monotonic();
     }
+    if (attempt->number > 1 || job->recovered)
+        output_remove(jobs_of(job)->state_dir, job->id);
     if (should_stop(attempt) || executor_interrupted())
         return EXECUTOR_OK;
 
-    if (attempt->number > 1 || job->recovered)
-        output_remove(jobs_of(job)->state_dir, job->id);
     attempt->ran = true;
     run_in_runner(attempt);
     attempt->run_time = clock_monotonic() - began;

@@ -46,7 +46,7 @@ struct attempt {
     enum gate gate;
     uint64_t start_commit;
     uv_timer_t *deadline;
-    bool overdue, abandoned;
+    bool abandoned;
     struct attempt *prev, *next, *next_to_open;
 };
 

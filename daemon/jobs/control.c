@@ -51,14 +51,25 @@ static struct job *revive_dependant(struct jobs *jobs, int64_t id) {
     return job;
 }
 
-static void revive_descendants(struct job *ancestor) {
+static void add_dependants(struct job_heap *candidates, const struct job *parent) {
     AUTO_BUFFER struct buffer ids = {0};
-    dependencies_list_failed_dependants(ancestor, &ids);
-    for (size_t next = 0; next < ids.size / sizeof(int64_t); next++) {
-        struct job *job = revive_dependant(jobs_of(ancestor), ((const int64_t *)ids.data)[next]);
+    dependencies_list_failed_dependants(parent, &ids);
+    for (size_t i = 0; i < ids.size / sizeof(int64_t); i++)
+        job_heap_add_id(candidates, ((const int64_t *)ids.data)[i]);
+}
+
+/* A job is younger than all that it depends on, so in id order each is looked at once. */
+static void revive_descendants(struct job *ancestor) {
+    struct job_heap candidates = {0};
+    add_dependants(&candidates, ancestor);
+    for (int64_t last = 0; candidates.count;) {
+        int64_t id = job_heap_take_id(&candidates);
+        const struct job *job = id == last ? NULL : revive_dependant(jobs_of(ancestor), id);
         if (job)
-            dependencies_list_failed_dependants(job, &ids);
+            add_dependants(&candidates, job);
+        last = id;
     }
+    free(candidates.entries);
 }
 
 static bool check_retryable(struct jobs *jobs, const struct job_view *view,

@@ -53,7 +53,7 @@ struct jobs {
     /* Shared with the workers. */
     struct mailbox mailbox;
     atomic_uint reports_posted;
-    atomic_bool polling, pools_have_news;
+    atomic_bool polling, pools_have_news, store_is_behind;
     atomic_int careful_starts; /* idempotent starts still to be synced after an unclean exit */
     pthread_mutex_t config_lock;
     uv_async_t wakeup;

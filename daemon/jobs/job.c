@@ -146,7 +146,7 @@ void job_progress_set(struct slice *slot, struct slice owned) {
 void job_clear_outcome(struct job *job) {
     struct job_progress *progress = &job_details(job)->progress;
     progress->ended_at = progress->exit_code = 0;
-    progress->flags &= ~(JOB_HAS_EXIT_CODE | JOB_FAILED_BY_DEPENDENCY);
+    progress->flags &= ~(JOB_HAS_EXIT_CODE | JOB_FAILED_BY_DEPENDENCY | JOB_OVERDUE);
     slice_free(&progress->result);
     slice_free(&progress->failure);
 }

@@ -6,7 +6,8 @@ static bool comes_before(struct job_heap_entry a, struct job_heap_entry b) {
 
 static void put(struct job_heap *heap, size_t index, struct job_heap_entry entry) {
     heap->entries[index] = entry;
-    entry.job->heap_index = index;
+    if (entry.job)
+        entry.job->heap_index = index;
 }
 
 /* Moves `entry` from the gap at `index` to where it belongs. */
@@ -29,15 +30,33 @@ static void resize(struct job_heap *heap) {
     heap->entries = xrealloc(heap->entries, heap->capacity * sizeof *heap->entries);
 }
 
-void job_heap_add(struct job_heap *heap, struct job *job, int64_t key) {
+static void add(struct job_heap *heap, struct job_heap_entry entry) {
     if (heap->count == heap->capacity)
         resize(heap);
-    settle(heap, heap->count++, (struct job_heap_entry){key, job->id, job});
+    settle(heap, heap->count++, entry);
+}
+
+static void remove_at(struct job_heap *heap, size_t index) {
+    if (index < --heap->count)
+        settle(heap, index, heap->entries[heap->count]);
+    if (heap->capacity > 4 * heap->count + 64)
+        resize(heap);
+}
+
+void job_heap_add(struct job_heap *heap, struct job *job, int64_t key) {
+    add(heap, (struct job_heap_entry){key, job->id, job});
 }
 
 void job_heap_remove(struct job_heap *heap, struct job *job) {
-    if (job->heap_index < --heap->count)
-        settle(heap, job->heap_index, heap->entries[heap->count]);
-    if (heap->capacity > 4 * heap->count + 64)
-        resize(heap);
+    remove_at(heap, job->heap_index);
+}
+
+void job_heap_add_id(struct job_heap *heap, int64_t id) {
+    add(heap, (struct job_heap_entry){.id = id});
+}
+
+int64_t job_heap_take_id(struct job_heap *heap) {
+    int64_t id = heap->entries[0].id;
+    remove_at(heap, 0);
+    return id;
 }

@@ -1,7 +1,6 @@
 #include "daemon/jobs/job_json.h"
 
 #include "daemon/jobs/placement.h"
-#include "daemon/jobs/progress.h"
 #include "proto/json_write.h"
 
 static const char *const admission_names[] = {
@@ -39,6 +38,8 @@ static void write_progress(struct buffer *out, const struct job_progress *progre
         json_member_bool(out, "output_truncated", true);
     if (progress->flags & JOB_CANCEL_REQUESTED)
         json_member_bool(out, "cancel_requested", true);
+    if (progress->flags & JOB_OVERDUE)
+        json_member_bool(out, "overdue", true);
 }
 
 void job_json_open(struct buffer *out, const struct job_record *record, enum job_detail detail) {
@@ -69,8 +70,6 @@ void job_json_add_live(struct buffer *out, const struct job *job, enum job_state
     placement_explain(job, &reason);
     if (reason.size)
         json_member_text(out, "waiting_for", buffer_text(&reason));
-    if (progress_is_overdue(job))
-        json_member_bool(out, "overdue", true);
 }
 
 void job_json_open_view(struct buffer *out, const struct job_view *view, enum job_detail detail) {

@@ -40,8 +40,25 @@ static bool is_being_cancelled(const struct job *job) {
     return job_progress(job)->flags & JOB_CANCEL_REQUESTED;
 }
 
-bool outcome_has_retries_left(const struct job *job, const struct task_config *config) {
+static bool has_retries_left(const struct job *job, const struct task_config *config) {
     return config && job_progress(job)->failures < config->retries && !is_being_cancelled(job);
+}
+
+static const struct failure overrun = {
+    "after_execute", "timeout",
+    .message = "timed out; an in_process plugin can only be asked to stop"};
+
+static bool is_overdue(const struct job *job) {
+    return job_progress(job)->flags & JOB_OVERDUE;
+}
+
+void outcome_report_overrun(struct job *job, const struct attempt *attempt) {
+    struct failure failure = overrun;
+    failure.thread = attempt->thread;
+    failure.duration = attempt->config->timeout;
+    failure_log(job, &failure, has_retries_left(job, attempt->config));
+    job->details->progress.flags |= JOB_OVERDUE;
+    saving_note_change(job);
 }
 
 /* Doubles with each failure, and is then shortened by up to a quarter so that retries spread out.
@@ -57,22 +74,23 @@ static int64_t backoff(const struct task_config *config, int64_t failures) {
 void outcome_fail_attempt(struct job *job, const struct task_config *config,
                           const struct failure *failure, enum failure_cause cause) {
     struct job_progress *progress = &job_details(job)->progress;
-    bool interrupted = cause == FAILURE_BY_STOP || cause == FAILURE_BY_CRASH;
+    bool overdue = is_overdue(job), interrupted = !overdue && cause != FAILURE_OF_THE_JOB;
     bool free_of_charge = interrupted && config && config->idempotent && !is_being_cancelled(job);
-    bool again = free_of_charge || outcome_has_retries_left(job, config);
-    struct failure told = *failure;
+    bool again = free_of_charge || has_retries_left(job, config);
+    struct failure told = overdue ? overrun : *failure;
     progress->ended_at = clock_wall();
     if (interrupted && is_being_cancelled(job)) {
         failure_note_attempt(job, JOB_CANCELLED, NULL);
         job_move(job, JOB_CANCELLED);
         return;
     }
-    if (cause == FAILURE_BY_CRASH && ++progress->interruptions >= MOST_INTERRUPTIONS) {
+    if (interrupted && cause == FAILURE_BY_CRASH &&
+        ++progress->interruptions >= MOST_INTERRUPTIONS) {
         told.message =
             "the daemon died three times while this job was running, so it is not started again";
         again = false;
     }
-    if (cause != FAILURE_ALREADY_LOGGED)
+    if (!overdue)
         failure_log(job, &told, again);
     failure_attach(job, &told);
     failure_note_attempt(job, JOB_FAILED, &told);
@@ -129,7 +147,7 @@ static void succeed(struct job *job, struct attempt *attempt) {
 void outcome_end_attempt(struct job *job, struct attempt *attempt) {
     struct job_progress *progress = &job->details->progress;
     struct run_outcome *outcome = &attempt->outcome;
-    if (!attempt->ran) {
+    if (!attempt->ran && !is_overdue(job)) {
         undo_attempt(job, attempt);
         return;
     }
@@ -141,7 +159,8 @@ void outcome_end_attempt(struct job *job, struct attempt *attempt) {
     }
     progress->result = slice_of(outcome->result);
     outcome->result = NULL;
-    if (outcome->status == RUN_SUCCEEDED)
+    jobs_of(job)->saving.result_bytes += progress->result.size;
+    if (outcome->status == RUN_SUCCEEDED && !is_overdue(job))
         succeed(job, attempt);
     else
         outcome_fail_attempt(job, attempt->config, &attempt->failure,

@@ -5,7 +5,6 @@
 
 enum failure_cause {
     FAILURE_OF_THE_JOB,
-    FAILURE_ALREADY_LOGGED, /* an in_process timeout, which is logged while it hangs */
     FAILURE_BY_STOP,
     FAILURE_BY_CRASH, /* of the daemon */
 };
@@ -15,6 +14,8 @@ void outcome_end_attempt(struct job *job, struct attempt *attempt);
 /* `config` is the definition that the attempt ran under; NULL if that is unknown. */
 void outcome_fail_attempt(struct job *job, const struct task_config *config,
                           const struct failure *failure, enum failure_cause cause);
-bool outcome_has_retries_left(const struct job *job, const struct task_config *config);
+/* Logs an in_process plugin's timeout while it still runs. However it then ends, that is its
+ * failure. */
+void outcome_report_overrun(struct job *job, const struct attempt *attempt);
 /* Adds to file_bytes. */
 void outcome_set_output(struct job_progress *progress, int stream, struct output_snapshot output);

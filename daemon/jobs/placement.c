@@ -126,10 +126,14 @@ void placement_advance(struct job *job) {
     show_as_held(job);
 }
 
-void placement_left_pool(struct job *job) {
+static void leave_pool(struct job *job) {
     jobs_of(job)->jobs_in_pools -= job->in_pool;
     job->in_pool = false;
     give_up_slot(job);
+}
+
+void placement_left_pool(struct job *job) {
+    leave_pool(job);
     fill_slots(job->task);
 }
 
@@ -146,6 +150,21 @@ void placement_delay(struct job *job, int64_t delay) {
     job->details->progress.run_at = clock_after(clock_wall(), delay);
 }
 
+/* A reload may have lowered max_concurrent below the number of its jobs in the pool. */
+static void give_back_slots(struct jobs *jobs) {
+    bool any = false;
+    for (struct task *task = jobs->tasks; task; task = task->hh.next) {
+        int most = task->retired ? 0 : task->config->max_concurrent;
+        any |= task->over_limit = most && task->slots_taken > most && jobs->stage == STOP_NOT_YET;
+    }
+    for (struct job *job = any ? jobs->by_id : NULL; job; job = job->hh.next) {
+        if (!job->task->over_limit || !job->has_slot || (job->in_pool && !pool_take_back(job)))
+            continue;
+        leave_pool(job);
+        placement_advance(job);
+    }
+}
+
 static bool hold_is_stale(const struct job *job) {
     if (job->hold == HOLD_NONE)
         return false;
@@ -159,6 +178,7 @@ void placement_review(struct jobs *jobs) {
     /* Everything lines up before anything starts, so priority decides, not the order of this walk.
      */
     jobs->lining_up = true;
+    give_back_slots(jobs);
     for (struct job *job = jobs->by_id; job; job = job->hh.next)
         if (hold_is_stale(job))
             placement_advance(job);

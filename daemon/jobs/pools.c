@@ -176,6 +176,7 @@ void pool_set_paused(struct pool *pool, bool paused) {
         executor_pause(pool->executor);
     else
         executor_resume(pool->executor);
+    pool_call_next_in_line(pool);
 }
 
 int64_t jobs_most_workers(const struct jobs *jobs) {
@@ -216,7 +217,8 @@ void pools_collect(struct jobs *jobs) {
             if (!uv_is_active((uv_handle_t *)&jobs->replenish_timer))
                 timer_start(&jobs->replenish_timer, replenish, RESOURCE_RETRY);
         }
-        if (atomic_exchange(&pool->has_room, false) || callers_have_room) {
+        if (pool != jobs->callers &&
+            (atomic_exchange(&pool->has_room, false) || callers_have_room)) {
             placement_fill_pool(pool);
             pool_call_next_in_line(pool);
         }

@@ -35,6 +35,7 @@ struct task {
     bool retired;
     struct pool *pool;
     int slots_taken;
+    bool over_limit; /* only during placement_review */
     struct job_heap waiting_for_slot;
     int64_t rejections_this_second;
     struct counters counters;

@@ -1,6 +1,5 @@
 #include "daemon/jobs/progress.h"
 
-#include "config/units.h"
 #include "daemon/jobs/attempt.h"
 #include "daemon/jobs/engine.h"
 #include "daemon/jobs/outcome.h"
@@ -20,24 +19,13 @@ static struct attempt *attempt_of(const struct job *job) {
     return job->has_attempt ? job->attempt : NULL;
 }
 
-static struct failure timeout_failure(const struct attempt *attempt, struct buffer *message) {
-    buffer_add_text(message, "still running after its timeout of ");
-    units_format_duration(attempt->config->timeout, message);
-    buffer_add_text(message, "; an in_process plugin can only be asked to stop");
-    return (struct failure){"after_execute", "timeout", buffer_text(message), attempt->thread,
-                            .duration = attempt->config->timeout};
-}
-
 static void on_deadline(uv_timer_t *timer) {
     struct attempt *attempt = timer->data;
     struct job *job = attempt->job;
-    if (job->reports & REPORT_ENDED || job->stop_requested)
+    if (job->reports & REPORT_ENDED || job->withdrawn || jobs_of(job)->stage == STOP_NOW)
         return;
-    AUTO_BUFFER struct buffer message = {0};
-    struct failure failure = timeout_failure(attempt, &message);
-    attempt->overdue = true;
     job->stop_requested = true;
-    failure_log(job, &failure, outcome_has_retries_left(job, attempt->config));
+    outcome_report_overrun(job, attempt);
 }
 
 static void start_deadline(struct attempt *attempt) {
@@ -92,10 +80,6 @@ void progress_stop_attempts(struct jobs *jobs, bool running_too) {
             progress_request_stop(attempt->job);
 }
 
-bool progress_is_overdue(const struct job *job) {
-    return attempt_of(job) && job->attempt->overdue;
-}
-
 static void started(struct job *job) {
     struct jobs *jobs = jobs_of(job);
     struct attempt *attempt = job->attempt;
@@ -141,13 +125,8 @@ static void ended(struct job *job) {
     job->has_attempt = false;
     job->stop_requested = false;
     placement_left_pool(job);
-    if (attempt->overdue) {
-        AUTO_BUFFER struct buffer message = {0};
-        struct failure failure = timeout_failure(attempt, &message);
-        outcome_fail_attempt(job, attempt->config, &failure, FAILURE_ALREADY_LOGGED);
-    } else if (!job->withdrawn) {
+    if (!job->withdrawn)
         outcome_end_attempt(job, attempt);
-    }
     attempt_free(attempt);
     table_release(job);
 }
@@ -205,17 +184,13 @@ void progress_abandon_hung_plugins(struct jobs *jobs) {
     DL_FOREACH_SAFE (jobs->attempts, attempt, next) {
         if (!attempt->config->in_process)
             continue;
-        AUTO_BUFFER struct buffer message = {0};
         struct failure failure = {
             "after_execute", "interrupted",
             "the in_process plugin ignored shutdown_now, and ends with the daemon", attempt->thread,
             .duration = clock_wall() - attempt->started_at};
-        if (attempt->overdue)
-            failure = timeout_failure(attempt, &message);
         leave_running(attempt);
         attempt->abandoned = true;
         jobs->abandoned_attempts++;
-        outcome_fail_attempt(attempt->job, attempt->config, &failure,
-                             attempt->overdue ? FAILURE_ALREADY_LOGGED : FAILURE_BY_STOP);
+        outcome_fail_attempt(attempt->job, attempt->config, &failure, FAILURE_BY_STOP);
     }
 }

@@ -16,4 +16,3 @@ void progress_job_handed_back(struct job *job, enum executor_release why);
 void progress_stop_attempts(struct jobs *jobs, bool running_too);
 /* Reports the in_process plugins that ignore shutdown_now as interrupted; the exit ends them. */
 void progress_abandon_hung_plugins(struct jobs *jobs);
-bool progress_is_overdue(const struct job *job);

@@ -13,6 +13,9 @@ enum {
     ID_BLOCK = 10000,
     FULL_BATCH = 1024,
     MOST_UNSYNCED = 8192,
+    /* Past these, idempotent jobs too wait for their start to be synced. */
+    MOST_DIRTY_JOBS = 65536,
+    MOST_DIRTY_BYTES = 32 << 20,
     LINGER_MS = 20,
     RETRY_MS = 200,
 };
@@ -85,7 +88,7 @@ void saving_note_change(struct job *job) {
 static struct job *take_dirty(struct saving *saving) {
     struct job *first = saving->first_dirty;
     saving->first_dirty = NULL;
-    saving->dirty_count = 0;
+    saving->dirty_count = saving->result_bytes = 0;
     return first;
 }
 
@@ -117,6 +120,13 @@ uint64_t jobs_save_now(struct jobs *jobs) {
 bool saving_allows_unsynced(const struct jobs *jobs, int64_t id) {
     const struct saving *saving = &jobs->saving;
     return id < saving->reserved_ids && !saving->failure && saving->dirty_count < MOST_UNSYNCED;
+}
+
+void saving_explain_refusal(const struct saving *saving, struct rpc_error *error) {
+    error->outcome = "not_saved";
+    rpc_fail(error, RPC_STORAGE,
+             "the job was not saved and will not run (%s); send it again once that is mended",
+             saving->failure);
 }
 
 /* The job's texts cannot change, and it is kept while `saving`; the rest is copied. */
@@ -171,6 +181,10 @@ static void on_timer(uv_timer_t *timer) {
 
 void saving_dispatch(struct jobs *jobs) {
     struct saving *saving = &jobs->saving;
+    bool behind = saving->failure || saving->dirty_count > MOST_DIRTY_JOBS ||
+                  saving->result_bytes + saving->error_lines.size > MOST_DIRTY_BYTES;
+    if (behind != jobs->store_is_behind)
+        jobs->store_is_behind = behind;
     if (is_committing(saving))
         return;
     if (saving->hurried || (saving->dirty_count >= FULL_BATCH && !saving->failure))

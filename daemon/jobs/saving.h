@@ -8,7 +8,7 @@
 struct saving {
     struct store *store;
     struct job *first_dirty, *last_dirty;
-    size_t dirty_count;
+    size_t dirty_count, result_bytes;
     struct buffer error_lines;
     bool hurried;
     uv_timer_t timer;
@@ -33,6 +33,7 @@ void saving_note_change(struct job *job);
 void saving_hurry(struct jobs *jobs);
 /* Whether the store is keeping up well enough for job `id` to run ahead of it. */
 bool saving_allows_unsynced(const struct jobs *jobs, int64_t id);
+void saving_explain_refusal(const struct saving *saving, struct rpc_error *error);
 bool saving_is_idle(const struct saving *saving);
 /* Whether the result of some attempt has yet to reach the disk. */
 bool saving_holds_outcomes(const struct saving *saving);

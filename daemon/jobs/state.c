@@ -54,7 +54,7 @@ void job_move(struct job *job, enum job_state state) {
     }
     struct job_progress *progress = &job_details(job)->progress;
     progress->ended_at = progress->ended_at ?: clock_wall();
-    progress->flags &= ~JOB_CANCEL_REQUESTED;
+    progress->flags &= ~(JOB_CANCEL_REQUESTED | JOB_OVERDUE);
     /* Nobody is waiting, and a crash would only run it again: it can ride with the next commit. */
     bool may_linger = state == JOB_SUCCEEDED && job->may_start_unsynced &&
                       job->task->config->idempotent &&
@@ -142,11 +142,7 @@ void job_explain_event(const struct job *job, enum job_event event, struct rpc_e
                  "start, so do not send it again",
                  job->id);
     } else if (job->withdrawn && (saving->batch.outcome == STORE_NOT_SAVED || !job->saving)) {
-        error->outcome = "not_saved";
-        rpc_fail(error, RPC_STORAGE,
-                 "the job was not saved and will not run (%s); send it again "
-                 "once that is mended",
-                 saving->failure);
+        saving_explain_refusal(saving, error);
     } else {
         error->outcome = "unknown";
         error->id = job->id;

@@ -123,34 +123,55 @@ static enum executor_admission apply_policy(struct job *job) {
     }
 }
 
+static enum submit_status reject(struct job *job, struct rpc_error *error) {
+    const struct pool *pool = job->pool;
+    rpc_fail(error, RPC_REJECTED,
+             "pool '%s' is full (max_size %d, queue_capacity %" PRId64 "); send the job again "
+             "later, or raise one of those",
+             pool->name, pool->settings.max_size, pool->settings.queue_capacity);
+    failure_log_rejection(job->task, job->uid, 0, buffer_text(&error->message));
+    return SUBMIT_REFUSED;
+}
+
 static enum submit_status offer(struct job *job, struct room_ticket *ticket,
                                 struct rpc_error *error) {
     struct pool *pool = job->pool;
-    bool callers_wait = pool->settings.rejection == REJECTION_BLOCK ||
-                        pool->settings.rejection == REJECTION_CALLER_RUNS;
+    enum pool_rejection policy = pool->settings.rejection;
+    bool callers_wait = policy == REJECTION_BLOCK || policy == REJECTION_CALLER_RUNS;
     if (!callers_wait || !pool->line || pool->line == ticket) {
         placement_fill_pool(pool);
         enum executor_admission admission =
             pool->waiting_for_room.count ? EXECUTOR_REFUSED : pool_offer(pool, job, false);
         if (admission != EXECUTOR_REFUSED)
             return enter(job, admission);
+        /* Nothing is discarded for the sake of a job that could not be stored. */
+        if (pool->jobs->saving.failure && !callers_wait && policy != REJECTION_ABORT) {
+            saving_explain_refusal(&pool->jobs->saving, error);
+            return SUBMIT_REFUSED;
+        }
         admission = apply_policy(job);
         pool->rejected_count += admission != EXECUTOR_REFUSED || !callers_wait;
         if (admission != EXECUTOR_REFUSED)
             return enter(job, admission);
     }
-    if (callers_wait) {
-        pool_join_line(pool, ticket);
-    } else {
-        rpc_fail(error, RPC_REJECTED,
-                 "pool '%s' is full (max_size %d, queue_capacity %" PRId64 "); send the job again "
-                 "later, or raise one of those",
-                 pool->name, pool->settings.max_size, pool->settings.queue_capacity);
-        failure_log_rejection(job->task, job->uid, 0, buffer_text(&error->message));
-    }
-    dependencies_unlink(job);
-    job_free(job);
-    return callers_wait ? SUBMIT_BLOCKED : SUBMIT_REFUSED;
+    if (!callers_wait)
+        return reject(job, error);
+    pool_join_line(pool, ticket);
+    return SUBMIT_BLOCKED;
+}
+
+static enum submit_status admit(struct job *job, const struct submission *submission,
+                                struct rpc_error *error) {
+    int64_t failed = dependencies_link_new(job, submission->parents, submission->parent_count);
+    if (!table_check_reader(jobs_of(job), error))
+        return SUBMIT_REFUSED;
+    if (placement_find_hold(job) == HOLD_NONE)
+        return offer(job, submission->ticket, error);
+    accept_job(job);
+    placement_advance(job);
+    if (failed)
+        dependencies_fail(job, failed);
+    return SUBMIT_ACCEPTED;
 }
 
 enum submit_status jobs_submit(struct jobs *jobs, const struct submission *submission,
@@ -166,18 +187,11 @@ enum submit_status jobs_submit(struct jobs *jobs, const struct submission *submi
     if (!jobs_check_capacity(jobs, record, error))
         return SUBMIT_REFUSED;
 
-    struct job *job = view->live = make_job(task, submission);
-    int64_t failed = dependencies_link_new(job, submission->parents, submission->parent_count);
-    if (!table_check_reader(jobs, error)) {
-        dependencies_unlink(job);
-        job_free(job);
-        return SUBMIT_REFUSED;
+    view->live = make_job(task, submission);
+    enum submit_status status = admit(view->live, submission, error);
+    if (status == SUBMIT_REFUSED || status == SUBMIT_BLOCKED) {
+        dependencies_unlink(view->live);
+        job_free(view->live);
     }
-    if (placement_find_hold(job) == HOLD_NONE)
-        return offer(job, submission->ticket, error);
-    accept_job(job);
-    placement_advance(job);
-    if (failed)
-        dependencies_fail(job, failed);
-    return SUBMIT_ACCEPTED;
+    return status;
 }

@@ -2,6 +2,7 @@
 
 #include "daemon/server/admission.h"
 #include "daemon/server/dispatch.h"
+#include "daemon/server/job_reply.h"
 #include "daemon/server/methods.h"
 #include "daemon/server/shared.h"
 #include "proto/limits.h"
@@ -71,9 +72,17 @@ static size_t unsent(const struct connection *connection) {
     return connection->output.size - connection->sent;
 }
 
+bool connection_is_behind(const struct connection *connection) {
+    return unsent(connection) >= OUTPUT_HIGH_MARK;
+}
+
+static bool may_catch_up(const struct connection *connection) {
+    return connection->late_replies && !connection_is_behind(connection);
+}
+
 static bool may_serve(const struct connection *connection) {
     return connection->hold == CONNECTION_FREE && !connection->dismissed &&
-           connection->load < REQUEST_LOAD_LIMIT && unsent(connection) < OUTPUT_HIGH_MARK;
+           connection->load < REQUEST_LOAD_LIMIT && !connection_is_behind(connection);
 }
 
 static bool has_unscanned_input(const struct connection *connection) {
@@ -109,6 +118,8 @@ static bool next_line(struct connection *connection, struct slice *line) {
 
 void connection_serve(struct connection *connection) {
     size_t bytes = 0;
+    for (int count = 0; count < REQUESTS_PER_TURN && may_catch_up(connection); count++)
+        job_reply_catch_up(connection);
     for (int count = 0;
          count < REQUESTS_PER_TURN && bytes < BYTES_PER_TURN && may_serve(connection); count++) {
         struct slice line;
@@ -185,7 +196,7 @@ static bool is_over(const struct connection *connection) {
     if (connection->dismissed)
         return unsent(connection) == 0;
     if (connection->peer_gone && connection->hold != CONNECTION_FREE)
-        return true;
+        return connection->hold == CONNECTION_BLOCKED || !has_unscanned_input(connection);
     bool owed = connection->open_requests || connection->subscription_count || unsent(connection);
     return connection->input_ended && !has_unscanned_input(connection) &&
            (connection->peer_gone || !owed);
@@ -208,6 +219,7 @@ static void choose_events(struct connection *connection) {
 
 static void account(struct connection *connection) {
     size_t held = connection->input.size + unsent(connection) + connection->batch_bytes;
+    held += connection->batch ? connection->batch->lines.size : 0;
     held = connection->closed ? 0 : held;
     connection->server->buffered_bytes += held - connection->accounted_bytes;
     connection->accounted_bytes = held;
@@ -219,6 +231,11 @@ void connection_end_turn(struct connection *connection) {
         connection->consumed = connection->scanned = connection->input.size;
     }
     flush(connection);
+    /* It could not use its turn at a full pool, and would hold up those behind it. */
+    if (connection->ticket.pool && connection_is_behind(connection)) {
+        room_ticket_leave(&connection->ticket);
+        connection->hold = CONNECTION_FREE;
+    }
     connection->scanned -= trim(&connection->input, &connection->consumed);
     account(connection);
     if (is_over(connection)) {
@@ -226,7 +243,7 @@ void connection_end_turn(struct connection *connection) {
         return;
     }
     choose_events(connection);
-    if (has_unscanned_input(connection) && may_serve(connection))
+    if (may_catch_up(connection) || (has_unscanned_input(connection) && may_serve(connection)))
         connection_wake(connection);
 }
 

@@ -28,6 +28,7 @@ struct connection {
     struct batch *batch; /* whose requests are being served */
     size_t batch_bytes;  /* replies held back until their batches are whole */
     struct request *requests;
+    struct late_reply *late_replies;
     int open_requests, load, subscription_count;
     enum connection_hold hold;
     struct room_ticket ticket;
@@ -41,6 +42,8 @@ void connection_wake(struct connection *connection);
 void connection_serve(struct connection *connection);
 /* Writes, and decides what to wait for next. It may close the connection. */
 void connection_end_turn(struct connection *connection);
+/* It has so much to read that its requests, and replies that can, wait. */
+bool connection_is_behind(const struct connection *connection);
 /* After adding to `output`. */
 void connection_wrote(struct connection *connection);
 /* Drops what it has buffered, and hangs up once it has been told why. */

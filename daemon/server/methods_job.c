@@ -1,4 +1,5 @@
 /* The methods on one job. */
+#include "daemon/server/job_reply.h"
 #include "daemon/server/methods.h"
 #include "daemon/server/shared.h"
 
@@ -34,34 +35,8 @@ bool method_get(struct request *request, const json_t *params, struct rpc_error 
     }
     if (error->message.size || !find(request, sent.id, READ_WITHOUT_STDIN, &view, error))
         return false;
-    request_reply_job(request, &view, JOB_IN_FULL);
+    job_reply(request, &view);
     return true;
-}
-
-static void free_handle(uv_handle_t *handle) {
-    free(handle);
-}
-
-static void stop_timer(struct request *request) {
-    if (request->state)
-        uv_close(request->state, free_handle);
-}
-
-static void reply_on_event(struct job_watch *watch, const struct job *job, enum job_event event) {
-    struct request *request = request_of(watch);
-    stop_timer(request);
-    if (request_fail_on_event(request, job, event))
-        return;
-    struct job_view view;
-    job_get_view(job, &view);
-    request_reply_job(request, &view, JOB_IN_FULL);
-}
-
-static void on_timeout(uv_timer_t *timer) {
-    struct request *request = timer->data;
-    struct job *job = request->watch.job;
-    job_unwatch(&request->watch);
-    reply_on_event(&request->watch, job, JOB_ENDED);
 }
 
 bool method_wait(struct request *request, const json_t *params, struct rpc_error *error) {
@@ -74,18 +49,7 @@ bool method_wait(struct request *request, const json_t *params, struct rpc_error
     if (!PARAMS_READ(params, specs, &sent, error) ||
         !find(request, sent.id, READ_WITHOUT_STDIN, &view, error))
         return false;
-    if (!view.live || sent.timeout_ms == 0) {
-        request_reply_job(request, &view, JOB_IN_FULL);
-        return true;
-    }
-    if (sent.timeout_ms > 0) {
-        uv_timer_t *timer = request->state = xmalloc(sizeof *timer);
-        uv_timer_init(request->connection->server->loop, timer);
-        timer->data = request;
-        uv_timer_start(timer, on_timeout, (uint64_t)sent.timeout_ms + 1, 0);
-        request->abandon = stop_timer;
-    }
-    request_watch(request, view.live, JOB_ENDED | JOB_SET_ASIDE, reply_on_event);
+    job_reply_when(request, &view, JOB_ENDED, sent.timeout_ms);
     return true;
 }
 
@@ -97,12 +61,9 @@ bool method_cancel(struct request *request, const json_t *params, struct rpc_err
     if (!PARAMS_READ(params, specs, &sent, error) ||
         !find(request, sent.id, READ_WITHOUT_STDIN, &view, error))
         return false;
-    if (view.live) {
+    if (view.live)
         job_cancel(view.live, sent.unless_running);
-        request_watch(request, view.live, JOB_SAVED, reply_on_event);
-    } else {
-        request_reply_job(request, &view, JOB_IN_FULL);
-    }
+    job_reply_when(request, &view, JOB_SAVED, -1);
     return true;
 }
 
@@ -114,8 +75,8 @@ bool method_retry(struct request *request, const json_t *params, struct rpc_erro
         !find(request, sent.id, READ_WHOLE, &view, error) ||
         !methods_find_task(request, view.record.task, error))
         return false;
-    struct job *job = jobs_retry(request->connection->server->jobs, &view, error);
-    if (job)
-        request_watch(request, job, JOB_SAVED, reply_on_event);
-    return job;
+    view.live = jobs_retry(request->connection->server->jobs, &view, error);
+    if (view.live)
+        job_reply_when(request, &view, JOB_SAVED, -1);
+    return view.live;
 }

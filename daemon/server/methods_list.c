@@ -1,4 +1,5 @@
 /* The methods on many jobs. */
+#include "daemon/jobs/job_json.h"
 #include "daemon/server/methods.h"
 #include "daemon/server/shared.h"
 #include "proto/json_write.h"

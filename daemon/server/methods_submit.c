@@ -1,5 +1,6 @@
 #include "daemon/base/clock.h"
 #include "daemon/runner/arguments.h"
+#include "daemon/server/job_reply.h"
 #include "daemon/server/methods.h"
 #include "daemon/server/shared.h"
 #include "proto/json_read.h"
@@ -167,37 +168,6 @@ static bool read_submission(const struct request *request, const json_t *params,
     return true;
 }
 
-enum reply_flag {
-    WITH_OUTPUT = 1,
-    AS_DUPLICATE = 2,
-    HOLDS_CONNECTION = 4
-};
-
-static void reply(struct request *request, const struct job_view *view) {
-    struct buffer *out = request_begin_result(request);
-    job_json_open_view(out, view, JOB_WITHOUT_WHAT_WAS_SENT);
-    if (request->flags & AS_DUPLICATE)
-        json_member_bool(out, "duplicate", true);
-    if (request->flags & WITH_OUTPUT)
-        methods_add_output(request->connection->server, &view->record, out);
-    buffer_add_char(out, '}');
-    request_end(request);
-}
-
-static void on_event(struct job_watch *watch, const struct job *job, enum job_event event) {
-    struct request *request = request_of(watch);
-    if (request->flags & HOLDS_CONNECTION)
-        request->connection->hold = CONNECTION_FREE;
-    /* To a submit, a job that stays stored is accepted all the same. */
-    if (!(request->flags & WITH_OUTPUT) && event == JOB_SET_ASIDE)
-        event = JOB_SAVED;
-    if (request_fail_on_event(request, job, event))
-        return;
-    struct job_view view;
-    job_get_view(job, &view);
-    reply(request, &view);
-}
-
 static bool submit(struct request *request, const json_t *params, bool is_run,
                    struct rpc_error *error) {
     struct connection *connection = request->connection;
@@ -216,17 +186,14 @@ static bool submit(struct request *request, const json_t *params, bool is_run,
         request_drop(request);
         return true;
     }
-    request->flags = (is_run ? WITH_OUTPUT : 0) | (status == SUBMIT_DUPLICATE ? AS_DUPLICATE : 0);
+    request->flags = REPLY_BRIEF | (is_run ? REPLY_WITH_OUTPUT : 0) |
+                     (status == SUBMIT_DUPLICATE ? REPLY_AS_DUPLICATE : 0);
     if (status == SUBMIT_CALLER_RUNS) {
-        request->flags |= HOLDS_CONNECTION;
+        request->flags |= REPLY_HOLDS_CONNECTION;
         connection->hold = CONNECTION_CALLER_RUNS;
     }
-    bool until_ended = is_run || status == SUBMIT_CALLER_RUNS;
-    if (view.live)
-        request_watch(request, view.live, until_ended ? JOB_ENDED | JOB_SET_ASIDE : JOB_SAVED,
-                      on_event);
-    else
-        reply(request, &view);
+    job_reply_when(request, &view, is_run || status == SUBMIT_CALLER_RUNS ? JOB_ENDED : JOB_SAVED,
+                   -1);
     return true;
 }
 

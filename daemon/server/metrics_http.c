@@ -18,8 +18,8 @@ enum {
     X(stop_daemon)                                                                                 \
     X(get_daemon_info)                                                                             \
     X(run)                                                                                         \
-    X(get_timeout) X(create_response_from_buffer) X(add_response_header) X(queue_response)         \
-        X(destroy_response)
+    X(get_timeout)                                                                                 \
+    X(create_response_from_buffer) X(add_response_header) X(queue_response) X(destroy_response)
 
 #define DECLARE(name) __typeof__(MHD_##name) *(name);
 static struct { FUNCTIONS(DECLARE) } mhd;

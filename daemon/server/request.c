@@ -139,14 +139,6 @@ void request_fail(struct request *request, const struct rpc_error *error) {
     request_end(request);
 }
 
-void request_reply_job(struct request *request, const struct job_view *view,
-                       enum job_detail detail) {
-    struct buffer *out = request_begin_result(request);
-    job_json_open_view(out, view, detail);
-    buffer_add_char(out, '}');
-    request_end(request);
-}
-
 void request_watch(struct request *request, struct job *job, unsigned events,
                    void (*notify)(struct job_watch *, const struct job *, enum job_event)) {
     request_set_weight(request, events & JOB_SAVED ? WEIGHT_OF_SAVE : 0);

@@ -1,7 +1,6 @@
 /* A request from its arrival to its reply, and the batch it may be part of. */
 #pragma once
 
-#include "daemon/jobs/job_json.h"
 #include "daemon/server/connection.h"
 
 /* A connection's later requests wait while its open ones weigh this much. Requests that end soon by
@@ -44,8 +43,6 @@ void request_end(struct request *request);
 /* The same, with bytes to follow the reply's line. */
 void request_end_with_bytes(struct request *request, struct slice bytes);
 void request_fail(struct request *request, const struct rpc_error *error);
-void request_reply_job(struct request *request, const struct job_view *view,
-                       enum job_detail detail);
 /* Ends it with no reply. */
 void request_drop(struct request *request);
 void request_abandon_all(struct connection *connection);

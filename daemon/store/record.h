@@ -35,6 +35,7 @@ enum job_flag {
     JOB_CANCEL_REQUESTED = 4,
     JOB_FAILED_BY_DEPENDENCY = 8,
     JOB_HAS_EXIT_CODE = 16,
+    JOB_OVERDUE = 32, /* an in_process plugin is past its timeout, and that is logged */
 };
 
 extern const char *const job_state_names[JOB_STATES];
