@@ -196,7 +196,7 @@ static bool is_over(const struct connection *connection) {
     if (connection->dismissed)
         return unsent(connection) == 0;
     if (connection->peer_gone && connection->hold != CONNECTION_FREE)
-        return connection->hold == CONNECTION_BLOCKED || !has_unscanned_input(connection);
+        return true;
     bool owed = connection->open_requests || connection->subscription_count || unsent(connection);
     return connection->input_ended && !has_unscanned_input(connection) &&
            (connection->peer_gone || !owed);

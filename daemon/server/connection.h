@@ -21,7 +21,7 @@ struct connection {
         sent; /* input: served, and known to hold no newline; output: written */
     size_t accounted_bytes;
     bool skipping_line, input_ended;
-    bool peer_gone; /* replies are dropped, but what it sent is still served */
+    bool peer_gone; /* replies are dropped; what it sent is still served, unless it is held */
     bool dismissed; /* nothing more is served, and it closes once its output is out */
     bool closed, poll_closed, is_awake;
 
