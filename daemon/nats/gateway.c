@@ -36,7 +36,6 @@ struct awaited {
 
 static int client;     /* our end of the socket */
 static int endings[2]; /* a pipe of the ids of jobs that have ended */
-static _Atomic(natsSubscription *) news;
 static struct buffer input, output;
 static struct awaited *awaited_jobs;
 static int64_t first_deadline = FOREVER;
@@ -144,9 +143,11 @@ static struct awaited *find_awaited(int64_t id) {
 }
 
 static void await_outcome(json_t *request, int64_t id, bool known_to_exist) {
-    if (!news) {
+    static bool subscribed;
+    if (!subscribed) {
         AUTO_FREE char *subject = xasprintf("%s.ended.*", queue_name);
-        news = link_subscribe(subject, on_ended);
+        link_subscribe(subject, on_ended);
+        subscribed = true;
     }
     struct awaited *job = find_awaited(id);
     bool is_new = !job;
@@ -277,17 +278,17 @@ static void serve_client(void) {
     }
 }
 
-/* Stops the library's reader before OpenSSL's own exit handler pulls the ground from under it. */
-static void close_link(void) {
-    natsConnection_Close(link_connection());
-    natsSubscription_Destroy(news);
+/* Runs before OpenSSL's exit handler, which would free what the library's threads are using. */
+static void leave_at_once(int status, void *unused) {
+    (void)unused;
+    fflush(stdout);
+    _exit(status);
 }
 
 static void *run(void *unused) {
-    if (!(opening.status = link_open(opening.options, give_up, opening.error))) {
-        atexit(close_link);
-        opening.status = queue_bind(&(struct queue_settings){0}, opening.error);
-    }
+    opening.status = link_open(opening.options, give_up, opening.error);
+    on_exit(leave_at_once, NULL);
+    opening.status = opening.status ?: queue_bind(&(struct queue_settings){0}, opening.error);
     opening.succeeded = opening.status == STATUS_OK;
     sem_post(&opening.done);
     if (opening.succeeded)

@@ -172,13 +172,12 @@ void link_send_json(const char *subject, const json_t *body) {
     link_send(subject, NULL, buffer_slice(&text));
 }
 
-natsSubscription *link_subscribe(const char *subject, natsMsgHandler handler) {
+void link_subscribe(const char *subject, natsMsgHandler handler) {
     natsSubscription *subscription;
     natsStatus status;
     int64_t since = 0;
     while ((status = natsConnection_Subscribe(&subscription, connection, subject, handler, NULL)))
         link_stall(&since, cause_of(status));
-    return subscription;
 }
 
 json_t *link_parse(const natsMsg *message) {

@@ -32,7 +32,7 @@ char *link_unique_name(void);
 void link_send(const char *subject, const char *reply, struct slice body);
 void link_send_json(const char *subject, const json_t *body);
 /* `handler` runs on a thread of its own, and destroys the messages. */
-natsSubscription *link_subscribe(const char *subject, natsMsgHandler handler);
+void link_subscribe(const char *subject, natsMsgHandler handler);
 json_t *link_parse(const natsMsg *message);
 
 /* One attempt. NULL if nobody answers in time. */
