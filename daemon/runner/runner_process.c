@@ -133,10 +133,10 @@ static bool sweep_orphans(struct runner_process *dead) {
 }
 
 int runner_process_end(struct runner_process *runner) {
+    kill(runner->pid, SIGCONT);
     /* Not just close: a runner that another thread is starting may still hold a copy. */
     shutdown(runner->socket, SHUT_RDWR);
     fd_close(&runner->socket);
-    kill(runner->pid, SIGCONT);
     int status = 0;
     TEMP_FAILURE_RETRY(waitpid(runner->pid, &status, 0));
     pthread_mutex_lock(&family_mutex);

@@ -9,7 +9,8 @@
 enum method_flag {
     ADMIN_ONLY = 1,
     NO_PARAMS = 2,
-    MAY_WAIT = 4
+    MAY_WAIT = 4,
+    ONLY_READS = 8, /* so it is skipped if nobody will get the reply */
 };
 
 static const struct method {
@@ -19,17 +20,17 @@ static const struct method {
 } methods[] = {
     {"submit", method_submit, 0},
     {"run", method_run, MAY_WAIT},
-    {"wait", method_wait, MAY_WAIT},
-    {"get", method_get, 0},
-    {"output", method_output, MAY_WAIT},
+    {"wait", method_wait, MAY_WAIT | ONLY_READS},
+    {"get", method_get, ONLY_READS},
+    {"output", method_output, MAY_WAIT | ONLY_READS},
     {"cancel", method_cancel, 0},
     {"retry", method_retry, 0},
-    {"list", method_list, 0},
+    {"list", method_list, ONLY_READS},
     {"subscribe", method_subscribe, 0},
-    {"errors", method_errors, MAY_WAIT},
-    {"tasks", method_tasks, NO_PARAMS},
-    {"stats", method_stats, NO_PARAMS},
-    {"metrics", method_metrics, NO_PARAMS},
+    {"errors", method_errors, MAY_WAIT | ONLY_READS},
+    {"tasks", method_tasks, NO_PARAMS | ONLY_READS},
+    {"stats", method_stats, NO_PARAMS | ONLY_READS},
+    {"metrics", method_metrics, NO_PARAMS | ONLY_READS},
     {"tune", method_tune, ADMIN_ONLY},
     {"pause", method_pause, ADMIN_ONLY},
     {"resume", method_resume, ADMIN_ONLY},
@@ -121,6 +122,10 @@ static bool call(struct request *request, const struct envelope *envelope,
     const struct method *method = find_method(envelope->method, error);
     if (!method)
         return false;
+    if (method->flags & ONLY_READS && !request_wants_reply(request)) {
+        request_drop(request);
+        return true;
+    }
     if (method->flags & ADMIN_ONLY && !request->connection->peer.is_admin)
         return rpc_fail(error, RPC_FORBIDDEN, "only root and the daemon's user may call %s",
                         method->name);

@@ -8,6 +8,10 @@
 #include <utlist.h>
 
 void job_reply(struct request *request, const struct job_view *view) {
+    if (!request_wants_reply(request)) {
+        request_drop(request);
+        return;
+    }
     struct buffer *out = request_begin_result(request);
     job_json_open_view(out, view,
                        request->flags & REPLY_BRIEF ? JOB_WITHOUT_WHAT_WAS_SENT : JOB_IN_FULL);

@@ -81,7 +81,7 @@ static void write_envelope(struct buffer *out, struct slice id, const char *memb
 /* Replies that nobody will get are written all the same, and thrown away. */
 static struct buffer *destination(struct request *request) {
     static struct buffer nowhere;
-    if (!request->id_size || !connection_is_heard(request->connection))
+    if (!request_wants_reply(request))
         return &nowhere;
     return request->batch ? &request->batch->replies : &request->connection->output;
 }

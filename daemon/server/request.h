@@ -53,6 +53,10 @@ void request_watch(struct request *request, struct job *job, unsigned events,
 /* If the event is JOB_SET_ASIDE or JOB_NOT_SAVED, fails the request and returns true. */
 bool request_fail_on_event(struct request *request, const struct job *job, enum job_event event);
 
+static inline bool request_wants_reply(const struct request *request) {
+    return request->id_size && connection_is_heard(request->connection);
+}
+
 static inline struct request *request_of(struct job_watch *watch) {
     return CONTAINER_OF(watch, struct request, watch);
 }
