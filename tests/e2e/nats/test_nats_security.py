@@ -112,8 +112,9 @@ def test_tls_in_both_directions(fleet: Fleet, daemon: Daemon) -> None:
 def test_tls_refuses_another_name_and_plain_text(fleet: Fleet) -> None:
     certificate, key = make_certificate(fleet.scratch, "elsewhere")
     server = fleet.add_server(host="127.0.0.1", tls={"cert_file": certificate, "key_file": key})
-    fleet.connection = ["--server", f"tls://localhost:{server.port}", "--tls-ca", certificate]
-    outcome = fleet.cli("stats")
-    assert outcome.status == 69 and "mismatch" in outcome.err
+    for host in ("localhost", "127.0.0.1"):
+        fleet.connection = ["--server", f"tls://{host}:{server.port}", "--tls-ca", certificate]
+        outcome = fleet.cli("stats")
+        assert outcome.status == 69 and "mismatch" in outcome.err
     fleet.connection = ["--server", fleet.add_server().url.replace("nats:", "tls:")]
     assert fleet.cli("stats").status == 69
