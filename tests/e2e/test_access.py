@@ -123,3 +123,18 @@ def test_one_user_cannot_take_all_connections(daemons: Daemons) -> None:
         daemon.connect(ALICE).call("stats")
     assert daemon.connect(ALICE).error(None).data["limit"] == "max_connections_per_user"
     daemon.connect(BOB).call("stats")
+
+
+@pytest.mark.parametrize("owner", [None, User("daemon")], ids=["root", "outside the group"])
+def test_a_reload_grants_and_withdraws_the_socket(daemons: Daemons, owner: User | None) -> None:
+    daemon = daemons.create()
+    daemon.config["tasks"] = {"who": {"command": ["id"]}}
+    daemon.write_config()
+    daemon.user = owner
+    daemon.start().config["socket_group"] = "staff"
+    daemon.reload()
+    assert bool(daemon.connect(ALICE).call("tasks")["tasks"]) == bool(owner)
+    del daemon.config["socket_group"]
+    daemon.reload()
+    with pytest.raises(PermissionError):
+        daemon.connect(ALICE)

@@ -122,14 +122,17 @@ def test_a_plugin_that_checks_is_told_to_stop(daemons: Daemons, in_process: bool
     assert client.wait(job)["state"] == "cancelled"
 
 
-def test_an_in_process_plugin_is_reported_while_it_hangs(daemons: Daemons) -> None:
-    hang = {"plugin": DEMO_PLUGIN, "function": "hang", "in_process": True, "timeout": "20ms"}
-    daemon = daemons.start(tasks={"hang": hang})
-    job = daemon.client.submit("hang")
+@pytest.mark.parametrize("how", [signal.SIGQUIT, signal.SIGKILL])
+def test_an_in_process_plugin_is_reported_once_while_it_hangs(daemons: Daemons, how: int) -> None:
+    hang = {"plugin": DEMO_PLUGIN, "function": "hang", "in_process": True, "timeout": "300ms"}
+    daemon = daemons.create(tasks={"hang": {**hang, "kill_grace": "20ms"}})
+    daemon.env["TSAN_OPTIONS"] = "report_thread_leaks=0"  # such a stop cannot join its threads
+    job = daemon.start().client.submit("hang")
     daemon.client.await_job(job, state="running", overdue=True)
-    eventually(lambda: daemon.errors(job=job) or f"job {job}" in daemon.log(), "a report")
+    eventually(lambda: daemon.errors(job=job, kind="timeout"), "a report")
     assert daemon.client.run("true")["state"] == "succeeded"
-    daemon.kill()
+    assert daemon.restart(how).state(job) == "failed"
+    assert len(daemon.errors()) == 1
 
 
 def test_unless_running_spares_a_running_job(daemons: Daemons, gates: Gates) -> None:

@@ -74,22 +74,23 @@ def test_a_flood_of_rejections_is_summed_up(daemons: Daemons, gates: Gates) -> N
 
 
 def test_it_rotates_and_keeps_a_few_old_files(daemons: Daemons) -> None:
-    daemon = daemons.start(pool={"core_size": 1}, max_error_log="16KiB")
+    daemon = daemons.start(pool={"core_size": 1}, max_error_log="4KiB")
     cursor = daemon.client.call("errors")["cursor"]
-    jobs = [daemon.client.run("fail")["id"] for _ in range(150)]
-    assert daemon.error_log.with_suffix(".jsonl.1").exists()
+    jobs = [daemon.client.run("fail")["id"] for _ in range(40)]
+    assert daemon.error_log.with_suffix(".jsonl.2").exists()
     assert [line["job"] for line in daemon.errors()] == jobs
     position: Json
     for position in ({"after": cursor}, {}):
-        lines = daemon.client.call("errors", limit=1000, **position)["errors"]
+        lines = daemon.client.call("errors", **position)["errors"]
         assert [line["job"] for line in lines] == jobs
-    for _ in range(60):
-        jobs += [job["id"] for job in daemon.client.call_many("run", [{"task": "fail"}] * 20)]
+    jobs += [daemon.client.run("fail")["id"] for _ in range(160)]
     files = list(daemon.state_dir.glob("errors.jsonl*"))
-    assert len(files) <= 10 and all(file.stat().st_size < 32768 for file in files)
+    assert len(files) <= 8 and all(file.stat().st_size <= 4096 for file in files)
     daemon.restart(signal.SIGKILL)
     kept = [line["job"] for line in daemon.errors()]
-    assert kept == jobs[jobs.index(kept[0]) :]
+    assert kept == jobs[-len(kept) :]
+    lines = daemon.client.call("errors", after=cursor, limit=1000)["errors"]
+    assert [line["job"] for line in lines] == kept, "a cursor into a file that is gone"
 
 
 def test_sighup_reopens_it(daemon: Daemon) -> None:
@@ -153,3 +154,15 @@ def test_errors_filters_follows_and_sums_up(daemon: Daemon) -> None:
     reply = client.result(follow)
     assert [line["job"] for line in reply["errors"]] == [wanted["id"]]
     assert found(after=reply["cursor"]) == []
+
+
+def test_errors_reads_a_log_of_many_blocks_in_pages(daemon: Daemon) -> None:
+    client = daemon.client
+    cursor = client.call("errors")["cursor"]
+    client.call_many("run", [{"task": "fail"}] * 1500)
+    written, paged = daemon.errors(), []
+    assert client.call("errors", limit=1400)["errors"] == written[100:]
+    while (page := client.call("errors", after=cursor, limit=400))["errors"]:
+        paged += page["errors"]
+        cursor = page["cursor"]
+    assert paged == written

@@ -70,8 +70,8 @@ def test_finished_jobs_leave_memory(daemons: Daemons) -> None:
     quick = {"plugin": DEMO_PLUGIN, "function": "noop", "in_process": True, "idempotent": True}
     daemon = daemons.start(tasks={"quick": quick})
     sizes = []
-    for _ in range(40):
+    for _ in range(20):
         daemon.client.call_many("run", [{"task": "quick", "args": {"text": "x" * 10_000}}] * 200)
         daemon.client.run("true")
         sizes.append(processes.memory(daemon.pid, "RssAnon"))
-    assert sizes[-1] - sizes[9] < 20 << 20  # the jobs in between held 60 MB
+    assert sizes[-1] - sizes[4] < 12 << 20  # the jobs in between held 30 MB

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 
-from support import SANITIZED, Client, Daemon, Daemons, Gates, Json, RpcError, eventually
+from support import SANITIZED, Client, Daemon, Daemons, Gates, Json, RpcError, eventually, scaled
 
 MIB = 1 << 20
 FAR = 10**7
@@ -159,7 +159,9 @@ def test_unread_replies(daemon: Daemon, shape: str) -> None:
     daemon.client.call("pause", pool="default")
     job = daemon.client.submit("echo", {"a": "x" * MIB})
     client = daemon.connect()
-    requests = [client.request("wait" if shape == "waits" else "get", id=job) for _ in range(1000)]
+    requests = [
+        client.request("wait" if shape == "waits" else "get", id=job) for _ in range(scaled(1000))
+    ]
     messages: Json = [requests] if shape == "batch" else requests
     client.socket.sendall("".join(json.dumps(message) + "\n" for message in messages).encode())
     daemon.client.call("stats")

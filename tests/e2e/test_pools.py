@@ -295,3 +295,13 @@ def test_field_case_02_check_warns_of_an_unreachable_max(daemons: Daemons, capac
     assert check.status == 0 and "max_size: 8" in check.out
     assert "threads_first" in check.out + check.err
     assert not daemon.state_dir.exists()
+
+
+def test_a_paused_pool_lets_no_caller_run(daemons: Daemons) -> None:
+    daemon = daemons.start(pool={"core_size": 1, "queue_capacity": 0, "rejection": "caller_runs"})
+    daemon.client.call("pause", pool="default")
+    caller = daemon.connect()
+    run = caller.send_and_be_held("run", task="true")
+    assert daemon.client.jobs() == []
+    daemon.client.call("resume", pool="default")
+    assert caller.result(run)["state"] == "succeeded"

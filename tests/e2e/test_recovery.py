@@ -28,7 +28,7 @@ def test_queued_jobs_come_back_in_order_into_a_smaller_pool(daemon: Daemon, gate
 
 def test_a_running_job_is_interrupted_unless_it_may_repeat(daemons: Daemons, gates: Gates) -> None:
     tasks = {
-        "once": gates.task("echo so far"),
+        "once": gates.task("echo so far; seq 100000 >&2"),
         "idempotent": gates.task(idempotent=True),
         "retried": gates.task(retries=1, backoff="1ms"),
     }
@@ -36,7 +36,10 @@ def test_a_running_job_is_interrupted_unless_it_may_repeat(daemons: Daemons, gat
     once, idempotent, retried = (daemon.client.submit(name, gates.args(name)) for name in tasks)
     for name in tasks:
         gates.await_start(name)
+    daemon.client.await_job(once, stdout_bytes=7, stderr_bytes=588_895)
+    daemon.client.submit("true", delay_ms=10**7)  # whose commit saves that output too
     client = daemon.restart(signal.SIGKILL)
+    assert client.output(once) == b"so far\n" and len(client.output(once, "stderr")) == 588_895
     for name in tasks:
         gates.release(name)
     assert client.get(once)["failure"]["kind"] == "interrupted"

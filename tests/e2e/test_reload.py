@@ -1,10 +1,11 @@
 """Reload is all or nothing."""
 
 import signal
+from pathlib import Path
 
 import pytest
 
-from support import BUILD, DEMO_PLUGIN, Daemon, Daemons, Gates, Json, eventually
+from support import DEMO_PLUGIN, TEST_PLUGIN, Daemon, Daemons, Gates, Json, eventually
 
 
 def test_field_case_03_each_resize_applies(daemons: Daemons, gates: Gates) -> None:
@@ -113,9 +114,7 @@ def test_a_queued_job_never_runs_with_args_that_its_task_refuses(daemons: Daemon
 def test_a_plugin_picks_up_new_code_at_reload_only(daemons: Daemons, in_process: bool) -> None:
     task = {"plugin": "edition.so", "function": "edition", "in_process": in_process}
     daemon = daemons.create(pool={"core_size": 1}, tasks={"edition": task})
-    code, plugin = (
-        BUILD / "tests/e2e/support/edition.so"
-    ).read_bytes(), daemon.folder / "edition.so"
+    code, plugin = Path(TEST_PLUGIN).read_bytes(), daemon.folder / "edition.so"
     plugin.write_bytes(code)
     assert daemon.start().client.run("edition")["result"] == "edition A"
     plugin.write_bytes(code.replace(b"edition A", b"edition B"))

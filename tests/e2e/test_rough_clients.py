@@ -168,3 +168,15 @@ def test_ten_thousand_connections_with_jobs_flowing(daemons: Daemons) -> None:
     assert all(client.result(run)["state"] == "succeeded" for client, run in zip(clients, runs))
     await_connections(daemon, count + 1)
     assert daemon.client.run("sh", {"script": "ulimit -n"})["stdout"] == "1024\n"
+
+
+@pytest.mark.heavy
+def test_a_slow_reader_gets_every_reply_that_falls_due_at_once(daemon: Daemon) -> None:
+    daemon.client.call("pause", pool="default")
+    job = daemon.client.submit("noop", {"a": "x" * 500_000})
+    slow = daemon.connect()
+    waits = slow.send_many("wait", [{"id": job}] * scaled(160))
+    slow.call("stats")
+    daemon.client.call("resume", pool="default")
+    daemon.client.wait(job)
+    assert all(slow.result(wait)["state"] == "succeeded" for wait in waits)

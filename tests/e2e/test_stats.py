@@ -3,6 +3,8 @@
 import socket
 from http.client import HTTPConnection
 
+import pytest
+
 from support import DEMO_PLUGIN, Daemon, Daemons, Gates
 
 
@@ -95,3 +97,18 @@ def test_subscribe_reports_each_change_that_matches(daemon: Daemon) -> None:
         (first, state) for state in ("waiting", "queued", "running", "succeeded")
     ]
     assert failures.notification()["id"] == second and labelled.notification()["id"] == third
+
+
+def test_a_reload_moves_the_metrics_or_else_changes_nothing(daemon: Daemon) -> None:
+    port = free_port()
+    daemon.config["metrics_listen"] = f"127.0.0.1:{port}"
+    daemon.reload()
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        daemon.config["metrics_listen"] = f"127.0.0.1:{taken.getsockname()[1]}"
+        daemon.write_config()
+        assert daemon.client.refused("reload").reason == "invalid_config"
+    assert fetch(port, "/metrics")[0] == 200
+    del daemon.config["metrics_listen"]
+    daemon.reload()
+    with pytest.raises(ConnectionError):
+        fetch(port, "/metrics")

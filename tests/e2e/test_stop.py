@@ -4,9 +4,10 @@ import signal
 
 import pytest
 
-from support import Daemon, Daemons, Gates, Json, eventually, processes
+from support import TEST_PLUGIN, Daemon, Daemons, Gates, Json, eventually, processes
 
 ONE = {"core_size": 1}
+STUCK: Json = {"plugin": TEST_PLUGIN, "function": "stuck", "kill_grace": "50ms"}
 
 
 def begin_stop(daemon: Daemon, how: str = "SIGTERM") -> None:
@@ -142,12 +143,11 @@ def test_jobs_that_cannot_start_do_not_hold_up_a_stop(daemons: Daemons) -> None:
 
 
 def test_shutdown_now_kills_what_ignores_it(daemons: Daemons, gates: Gates) -> None:
-    daemon = daemons.create(tasks={"deaf": gates.task("trap '' TERM", kill_grace="50ms")})
-    daemon.config["tasks"]["hang"]["kill_grace"] = "50ms"
-    daemon.write_config()
-    client = daemon.start().client
-    client.submit("deaf", gates.args("a"))
-    client.await_job(client.submit("hang"), state="running")
+    daemon = daemons.start(
+        tasks={"deaf": gates.task("trap '' TERM", kill_grace="50ms"), "stuck": STUCK}
+    )
+    daemon.client.submit("deaf", gates.args("a"))
+    daemon.client.await_job(daemon.client.submit("stuck"), stdout_bytes=1)
     gates.await_start("a")
     tree = processes.descendants(daemon.pid)
     daemon.stop(signal.SIGQUIT)
@@ -155,13 +155,19 @@ def test_shutdown_now_kills_what_ignores_it(daemons: Daemons, gates: Gates) -> N
 
 
 def test_shutdown_now_does_not_wait_for_a_hung_in_process_plugin(daemons: Daemons) -> None:
-    daemon = daemons.create()
-    daemon.config["tasks"]["hang"] |= {"in_process": True, "kill_grace": "50ms"}
-    daemon.write_config()
-    job = daemon.start().client.submit("hang")
-    daemon.client.await_job(job, state="running")
+    daemon = daemons.start(tasks={"stuck": {**STUCK, "in_process": True}})
+    job = daemon.client.submit("stuck")
+    daemon.client.await_job(job, stdout_bytes=1)
     assert daemon.restart(signal.SIGQUIT).get(job)["failure"]["kind"] == "interrupted"
     assert len(daemon.errors(job=job)) == 1
+
+
+def test_a_reload_does_not_make_a_running_job_repeatable(daemon: Daemon, gates: Gates) -> None:
+    job = daemon.client.submit("gate", gates.args("a"))
+    gates.await_start("a")
+    daemon.config["tasks"]["gate"]["idempotent"] = True
+    daemon.reload()
+    assert daemon.restart(signal.SIGQUIT).state(job) == "failed"
 
 
 @pytest.mark.parametrize("now", [False, True])
@@ -202,3 +208,23 @@ def test_every_policy_answers_shutting_down(daemons: Daemons, gates: Gates, poli
     assert daemon.client.refused("run", task="true").reason == "shutting_down"
     assert daemon.client.refused("submit", task="true", delay_ms=5).reason == "shutting_down"
     assert [job["state"] for job in daemon.client.jobs()] == ["running", "queued", "queued"]
+
+
+def test_what_becomes_due_during_a_stop_is_kept_for_the_next_start(
+    daemons: Daemons, gates: Gates
+) -> None:
+    daemon = daemons.start(tasks={"flaky": gates.task(retries=1, backoff="1ms")})
+    client = daemon.client
+    failed, flaky = client.run("false")["id"], client.submit("flaky", gates.args("a"))
+    unwanted = client.submit("true", after=flaky)
+    gates.await_start("a")
+    begin_stop(daemon)
+    assert client.call("cancel", id=unwanted)["state"] == "cancelled"
+    assert client.refused("retry", id=failed).reason == "shutting_down"
+    assert client.refused("tune", pool="default").reason == "shutting_down"
+    assert client.refused("reload").reason == "shutting_down"
+    daemon.send_signal(signal.SIGHUP)
+    gates.release("a", status=1)
+    assert daemon.await_exit() == 0
+    gates.release("a")
+    assert daemon.start().client.wait(flaky)["attempt"] == 2

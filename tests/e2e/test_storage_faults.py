@@ -9,6 +9,7 @@ import pytest
 from support import Daemon, Daemons, Gates, Json, eventually
 from support.faults import ALWAYS, KILL, Fault, Faults, inject
 
+TABLE_LEAF = 13  # the first byte of such a page in SQLite's file format
 LEDGER = {"shell": 'echo "$name" >> starts; exit 1', "params": {"name": "string"}}
 
 
@@ -225,3 +226,23 @@ def test_a_refused_pipeline_leaves_no_trace(daemons: Daemons, gates: Gates) -> N
     client.await_pool(waiting=1, queued=0, running=0, succeeded=1, discarded=0, cancelled=0)
     assert len(daemon.restart(signal.SIGKILL).jobs()) == 2
     assert gates.started() == ["b"] and daemon.errors() == []
+
+
+def test_damage_found_while_serving_is_an_error_and_not_a_missing_job(daemon: Daemon) -> None:
+    each = [{"task": "noop", "key": str(n), "args": {"a": "needle" * 20}} for n in range(300)]
+    job = daemon.client.call_many("run", each)[0]["id"]
+    daemon.stop()
+    store = bytearray(daemon.store.read_bytes())
+    for page in range(4096, len(store), 4096):
+        if store[page] == TABLE_LEAF and b"needle" in store[page : page + 4096]:
+            store[page] = 0xFF
+            break
+    daemon.store.write_bytes(store)
+    client = daemon.start().client
+    for error in (
+        client.refused("get", id=job),
+        client.refused("list", limit=1000),
+        client.refused("submit", **each[0]),
+        client.refused("submit", task="true", after=job),
+    ):
+        assert error.reason == "storage" and ".recover" in error.message

@@ -1,6 +1,6 @@
 """What the end-to-end tests share. The fixtures in conftest.py hand these out."""
 
-from .build import BUILD, DEMO_PLUGIN, REPOSITORY, SANITIZED, scaled
+from .build import BUILD, DEMO_PLUGIN, REPOSITORY, SANITIZED, TEST_PLUGIN, scaled
 from .client import FINAL_STATES, Client, Json, RpcError, from_wire, to_wire
 from .daemon import Daemon, Daemons
 from .gates import Gates
@@ -15,6 +15,7 @@ __all__ = [
     "PATIENCE",
     "REPOSITORY",
     "SANITIZED",
+    "TEST_PLUGIN",
     "Client",
     "Daemon",
     "Daemons",
