@@ -84,6 +84,8 @@ def live_and_die(daemon: Daemon, ledger: Ledger) -> None:
     daemon.spawn()
     early = ledger.random.random() < 0.2
     assert early or daemon.await_ready(), daemon.log()
+    for _ in range(0 if early else ledger.random.randrange(2)):  # work even on a busy machine
+        ledger.exchange(daemon.client)
     lifetime = ledger.random.uniform(0, 0.03 if early else 0.15)
     killer = threading.Timer(lifetime, os.kill, (daemon.pid, signal.SIGKILL))
     killer.start()

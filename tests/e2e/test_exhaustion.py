@@ -54,6 +54,7 @@ def test_running_out_of_threads_or_processes_loses_no_job_and_heals(
     eventually(lambda: fault.hits)
     daemon.await_log("temporarily unavailable|thread")
     client.call("cancel", id=unwanted)
+    assert len(client.jobs()) == 4
     fault.disarm()
     assert [(job["state"], job["attempt"]) for job in map(client.wait, jobs)] == [
         ("succeeded", 1)

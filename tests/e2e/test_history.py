@@ -75,3 +75,14 @@ def test_finished_jobs_leave_memory(daemons: Daemons) -> None:
         daemon.client.run("true")
         sizes.append(processes.memory(daemon.pid, "RssAnon"))
     assert sizes[-1] - sizes[4] < 12 << 20  # the jobs in between held 30 MB
+
+
+def test_a_pruned_failure_never_lets_its_dependant_run(daemons: Daemons) -> None:
+    daemon = daemons.create()
+    faults = inject(daemon)
+    failed = daemon.start().client.run("false")["id"]
+    faults.wall_shift = 20 * DAY
+    dependant = daemon.client.run("true", after=failed)["id"]
+    faults.wall_shift = 40 * DAY
+    await_pruned(daemon.restart(), failed)
+    assert daemon.client.refused("retry", id=dependant).reason == "not_retryable"

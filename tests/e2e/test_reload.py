@@ -147,3 +147,23 @@ def test_a_blocked_submit_follows_its_task(daemons: Daemons, gates: Gates, chang
         assert blocked.result(submit)["pool"] == "default"
     else:
         assert blocked.error(submit).reason == "unknown_task"
+
+
+def test_waiting_jobs_follow_their_task_to_another_pool(daemons: Daemons, gates: Gates) -> None:
+    daemon = daemons.start(
+        pools={"tight": {"core_size": 1, "queue_capacity": 0}},
+        tasks={"t": gates.task(pool="tight")},
+    )
+    client = daemon.client
+    first = client.submit("t", gates.args("a"))
+    for_room = client.submit("t", gates.args("b"), delay_ms=1)
+    for_first = client.submit("t", gates.args("b"), after=first)
+    eventually(lambda: "room" in client.get(for_room)["waiting_for"])
+    daemon.config["tasks"]["t"]["pool"] = "default"
+    daemon.reload()
+    gates.release("b", jobs=2)
+    assert client.wait(for_room)["pool"] == "default"
+    gates.release("a")
+    assert client.wait(for_first)["pool"] == "default"
+    client.await_pool("tight", waiting=0, succeeded=1)
+    assert [job["id"] for job in daemon.restart().jobs(pool="default")] == [for_room, for_first]

@@ -5,7 +5,6 @@ import os
 import time
 from collections import Counter
 from random import Random
-from statistics import median
 
 import pytest
 
@@ -49,6 +48,7 @@ class Soak:
     def __init__(self, daemon: Daemon) -> None:
         self.daemon, self.random = daemon, Random(1)
         self.outcomes: Counter[str] = Counter()
+        self.idle_threads = len(processes.threads(daemon.pid))
 
     def disturb(self, client: Client, job: int) -> None:
         core = self.random.randint(1, 4)
@@ -104,38 +104,34 @@ class Soak:
         self.outcomes.update(client.result(wait)["state"] for wait in waits)
         client.close()
 
-    def rest(self) -> dict[str, int]:
-        """Lets every worker leave, and returns what the daemon still holds."""
+    def run(self, seconds: float) -> None:
+        end = time.monotonic() + seconds
+        while time.monotonic() < end:
+            self.round()
+
+    def rest(self) -> tuple[int, int]:
+        """Sees every worker and process leave. Returns the memory and descriptors still held."""
         client, pid = self.daemon.client, self.daemon.pid
         client.call("tune", pool="default", keep_alive="1ms", allow_core_timeout=True)
         client.await_pool(pool_size=0, waiting=0, queued=0, running=0)
+        eventually(lambda: len(processes.threads(pid)) <= self.idle_threads, "threads to leave")
         eventually(lambda: not processes.children(pid), "runners and zombies to go")
         eventually(lambda: bool(client.call("stats")["daemon"]["connections"] == 1))
-        held = {
-            "memory": processes.memory(pid, "RssAnon"),
-            "descriptors": processes.descriptor_count(pid),
-            "threads": len(processes.threads(pid)),
-        }
+        memory, descriptors = processes.memory(pid, "RssAnon"), processes.descriptor_count(pid)
+        print(f"{memory >> 10} KiB, {descriptors} descriptors after", dict(self.outcomes))
         self.daemon.reload()
-        return held
+        return memory, descriptors
 
 
 @pytest.mark.heavy
 def test_soak_ends_flat_with_every_job_accounted_for(daemons: Daemons) -> None:
     daemon = daemons.start(tasks=TASKS, max_history="64MiB", max_error_log="1MiB")
     soak = Soak(daemon)
-    samples = []
-    for _ in range(12):
-        end = time.monotonic() + SECONDS / 12
-        while time.monotonic() < end:
-            soak.round()
-        samples.append(soak.rest())
-        print(samples[-1], dict(soak.outcomes))
+    soak.run(SECONDS / 4)
+    warm_memory, warm_descriptors = soak.rest()
+    soak.run(SECONDS * 3 / 4)
+    memory, descriptors = soak.rest()
     pool = daemon.client.pool()
     assert +Counter({state: pool[state] for state in FINAL_STATES}) == soak.outcomes
-
-    def growth(name: str) -> float:
-        return median(s[name] for s in samples[-3:]) - median(s[name] for s in samples[3:6])
-
-    assert growth("descriptors") <= 0 and growth("threads") <= 0
-    assert SANITIZED or growth("memory") < 8 << 20
+    assert descriptors <= warm_descriptors + 6  # the store's readers open on first need
+    assert SANITIZED or memory < warm_memory + (8 << 20)

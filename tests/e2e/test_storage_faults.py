@@ -123,6 +123,7 @@ def test_on_a_full_disk_queries_go_on_and_no_outcome_is_dropped(
     eventually(lambda: faults.store_write.hits > hits, "another try")
     assert [job["id"] for job in client.jobs()] == [old, running, queued]
     assert client.state(running) == "running" and client.output(old) == b""
+    assert "store" in client.get(running)["waiting_for"]
     assert gates.started() == ["a"]
 
     faults.store_write.disarm()
