@@ -150,5 +150,6 @@ void supervisor_main(void) {
         /* The pipes stayed open until now, so that their closing does not wake the worker early. */
         spawn_clear(&spawn);
     }
+    prctl(PR_SET_PDEATHSIG, 0); /* it would undo the stop that LeakSanitizer makes at exit */
     exit(EXIT_SUCCESS);
 }
