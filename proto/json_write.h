@@ -19,7 +19,7 @@ void json_write_time(struct buffer *out, int64_t time);
 
 /* Starts a member of the object being written, with a comma if one is due. `name` is not escaped.
  */
-static inline void json_write_key(struct buffer *out, const char *name) {
+ALWAYS_INLINE void json_write_key(struct buffer *out, const char *name) {
     if (out->data[out->size - 1] != '{')
         buffer_add_char(out, ',');
     buffer_add_char(out, '"');
@@ -28,37 +28,37 @@ static inline void json_write_key(struct buffer *out, const char *name) {
 }
 
 /* Starts an element of the array being written. */
-static inline void json_write_element(struct buffer *out) {
+ALWAYS_INLINE void json_write_element(struct buffer *out) {
     if (out->data[out->size - 1] != '[')
         buffer_add_char(out, ',');
 }
 
-static inline void json_member_int(struct buffer *out, const char *name, int64_t value) {
+ALWAYS_INLINE void json_member_int(struct buffer *out, const char *name, int64_t value) {
     json_write_key(out, name);
     buffer_add_int(out, value);
 }
 
-static inline void json_member_bool(struct buffer *out, const char *name, bool value) {
+ALWAYS_INLINE void json_member_bool(struct buffer *out, const char *name, bool value) {
     json_write_key(out, name);
     buffer_add_text(out, value ? "true" : "false");
 }
 
 /* The members below are left out when their value is NULL or zero. */
-static inline void json_member_text(struct buffer *out, const char *name, const char *text) {
+ALWAYS_INLINE void json_member_text(struct buffer *out, const char *name, const char *text) {
     if (text) {
         json_write_key(out, name);
         json_write_text(out, slice_of(text));
     }
 }
 
-static inline void json_member_raw(struct buffer *out, const char *name, struct slice json) {
+ALWAYS_INLINE void json_member_raw(struct buffer *out, const char *name, struct slice json) {
     if (json.data) {
         json_write_key(out, name);
         buffer_add(out, json.data, json.size);
     }
 }
 
-static inline void json_member_time(struct buffer *out, const char *name, int64_t time) {
+ALWAYS_INLINE void json_member_time(struct buffer *out, const char *name, int64_t time) {
     if (time) {
         json_write_key(out, name);
         json_write_time(out, time);

@@ -16,6 +16,8 @@ struct buffer {
     size_t size, capacity;
 };
 
+/* So that adding a literal compiles to a few stores. */
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define AUTO_BUFFER __attribute__((cleanup(buffer_free)))
 
 void buffer_grow(struct buffer *buffer, size_t extra);
@@ -27,24 +29,24 @@ void buffer_drop_front(struct buffer *buffer, size_t size);
 const char *buffer_text(struct buffer *buffer);
 
 /* Room for `extra` more bytes; the caller adds what it wrote to `size`. */
-static inline char *buffer_reserve(struct buffer *buffer, size_t extra) {
+ALWAYS_INLINE char *buffer_reserve(struct buffer *buffer, size_t extra) {
     if (!buffer->data || buffer->capacity - buffer->size < extra)
         buffer_grow(buffer, extra);
     return buffer->data + buffer->size;
 }
 
-static inline void buffer_add(struct buffer *buffer, const void *data, size_t size) {
+ALWAYS_INLINE void buffer_add(struct buffer *buffer, const void *data, size_t size) {
     if (size == 0)
         return;
     memcpy(buffer_reserve(buffer, size), data, size);
     buffer->size += size;
 }
 
-static inline void buffer_add_text(struct buffer *buffer, const char *text) {
+ALWAYS_INLINE void buffer_add_text(struct buffer *buffer, const char *text) {
     buffer_add(buffer, text, strlen(text));
 }
 
-static inline void buffer_add_char(struct buffer *buffer, char character) {
+ALWAYS_INLINE void buffer_add_char(struct buffer *buffer, char character) {
     buffer_add(buffer, &character, 1);
 }
 

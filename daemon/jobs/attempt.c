@@ -14,18 +14,22 @@ enum {
 };
 
 static _Thread_local struct runner_set *runners;
+static _Thread_local unsigned unannounced_reports;
 
 static struct job *job_of(struct executor_task *task) {
     return CONTAINER_OF(task, struct job, as_task);
 }
 
-/* Under a backlog the loop polls, and waking it for each report would cost more than the jobs. */
+static void post(struct job *job, enum report what) {
+    if (atomic_fetch_or(&job->reports, what) == 0)
+        mailbox_post(&jobs_of(job)->mailbox, &job->mail);
+}
+
+/* Under a flood the loop polls, as waking it for each report would cost more than the jobs. */
 static void report(struct job *job, enum report what, bool urgent) {
     struct jobs *jobs = jobs_of(job);
-    if (atomic_fetch_or(&job->reports, what) == 0)
-        mailbox_post(&jobs->mailbox, &job->mail);
-    if (urgent || !jobs->polling ||
-        (what == REPORT_ENDED && ++jobs->reports_posted % REPORTS_PER_WAKEUP == 0))
+    post(job, what);
+    if (urgent || !jobs->polling || ++unannounced_reports % REPORTS_PER_WAKEUP == 0)
         uv_async_send(&jobs->wakeup);
 }
 
@@ -196,9 +200,11 @@ static enum executor_outcome run(struct executor_task *task) {
     return status == RUN_CRASH ? EXECUTOR_FATAL : EXECUTOR_FAILED;
 }
 
+/* The worker's next start or its going idle wakes the loop, so an end and a start share a commit.
+ */
 static void release(struct executor_task *task, enum executor_release why) {
     if (why == EXECUTOR_COMPLETED)
-        report(job_of(task), REPORT_ENDED, false);
+        post(job_of(task), REPORT_ENDED);
     else
         progress_job_handed_back(job_of(task), why);
 }
@@ -246,7 +252,7 @@ static void uncaught(void *context, struct executor_task *task) {
 
 static void worker_idle(void *context) {
     struct jobs *jobs = ((struct pool *)context)->jobs;
-    if (jobs->polling && !mailbox_is_empty(&jobs->mailbox))
+    if (!mailbox_is_empty(&jobs->mailbox))
         uv_async_send(&jobs->wakeup);
 }
 

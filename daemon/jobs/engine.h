@@ -41,7 +41,8 @@ struct jobs {
     struct attempt *attempts, *gates_to_open;
     int64_t jobs_in_pools, abandoned_attempts;
     uv_timer_t poll_timer;
-    bool polled_something;
+    uint64_t report_millisecond, flooded_at; /* on the loop's clock */
+    int recent_reports;
 
     enum stop_stage stage;
     uint64_t last_commit_before_stop;
@@ -52,7 +53,6 @@ struct jobs {
 
     /* Shared with the workers. */
     struct mailbox mailbox;
-    atomic_uint reports_posted;
     atomic_bool polling, pools_have_news, store_is_behind;
     atomic_int careful_starts; /* idempotent starts still to be synced after an unclean exit */
     pthread_mutex_t config_lock;

@@ -9,9 +9,9 @@
 
 #include <utlist.h>
 
-/* With more jobs than this in the pools, reports are fetched each millisecond instead of singly. */
+/* From this many reports in a millisecond, they are fetched each millisecond instead of singly. */
 enum {
-    BACKLOG_WORTH_POLLING = 16
+    FLOOD_REPORTS = 16
 };
 
 /* NULL until the loop has seen the attempt start, as the worker sets it unannounced. */
@@ -133,25 +133,31 @@ static void ended(struct job *job) {
 
 static void stop_polling_when_quiet(uv_timer_t *timer) {
     struct jobs *jobs = timer->data;
-    if (!jobs->polled_something) {
+    if (uv_now(jobs->loop) - jobs->flooded_at > 2) {
         /* This turn's collect still sees whatever was posted unannounced. */
         jobs->polling = false;
         uv_timer_stop(timer);
     }
-    jobs->polled_something = false;
+}
+
+static void watch_for_flood(struct jobs *jobs) {
+    uint64_t now = uv_now(jobs->loop);
+    jobs->recent_reports = now == jobs->report_millisecond ? jobs->recent_reports + 1 : 1;
+    jobs->report_millisecond = now;
+    if (jobs->recent_reports != FLOOD_REPORTS || jobs->jobs_in_pools < FLOOD_REPORTS)
+        return;
+    jobs->flooded_at = now;
+    if (!atomic_exchange(&jobs->polling, true))
+        uv_timer_start(&jobs->poll_timer, stop_polling_when_quiet, 1, 1);
 }
 
 void progress_collect(struct jobs *jobs) {
     if (mailbox_is_empty(&jobs->mailbox))
         return;
-    jobs->polled_something = true;
-    if (!jobs->polling && jobs->jobs_in_pools > BACKLOG_WORTH_POLLING) {
-        jobs->polling = true;
-        uv_timer_start(&jobs->poll_timer, stop_polling_when_quiet, 1, 1);
-    }
     for (struct mail *mail = mailbox_take(&jobs->mailbox), *next; mail; mail = next) {
         struct job *job = CONTAINER_OF(mail, struct job, mail);
         next = mail->next;
+        watch_for_flood(jobs);
         unsigned reports = atomic_exchange(&job->reports, 0);
         if (reports & REPORT_STARTED)
             started(job);

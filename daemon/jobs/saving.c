@@ -16,6 +16,7 @@ enum {
     /* Past these, idempotent jobs too wait for their start to be synced. */
     MOST_DIRTY_JOBS = 65536,
     MOST_DIRTY_BYTES = 32 << 20,
+    SOON_MS = 2,
     LINGER_MS = 20,
     RETRY_MS = 200,
 };
@@ -177,6 +178,12 @@ static void begin_commit(struct saving *saving) {
 
 static void on_timer(uv_timer_t *timer) {
     saving_hurry(timer->data);
+}
+
+void saving_soon(struct jobs *jobs) {
+    uv_timer_t *timer = &jobs->saving.timer;
+    if (!uv_is_active((uv_handle_t *)timer) || uv_timer_get_due_in(timer) > SOON_MS)
+        uv_timer_start(timer, on_timer, SOON_MS, 0);
 }
 
 void saving_dispatch(struct jobs *jobs) {

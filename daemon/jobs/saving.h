@@ -28,8 +28,10 @@ bool saving_open(struct jobs *jobs, bool *stopped_cleanly, struct buffer *error,
 int saving_start(struct jobs *jobs);
 void saving_free(struct jobs *jobs);
 
-/* The job is written soon, or with saving_hurry as soon as the store is free. */
+/* A change is written within about 20 ms; after saving_soon within 2; and after saving_hurry as
+ * soon as the store is free. */
 void saving_note_change(struct job *job);
+void saving_soon(struct jobs *jobs);
 void saving_hurry(struct jobs *jobs);
 /* Whether the store is keeping up well enough for job `id` to run ahead of it. */
 bool saving_allows_unsynced(const struct jobs *jobs, int64_t id);

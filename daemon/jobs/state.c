@@ -55,12 +55,13 @@ void job_move(struct job *job, enum job_state state) {
     struct job_progress *progress = &job_details(job)->progress;
     progress->ended_at = progress->ended_at ?: clock_wall();
     progress->flags &= ~(JOB_CANCEL_REQUESTED | JOB_OVERDUE);
-    /* Nobody is waiting, and a crash would only run it again: it can ride with the next commit. */
-    bool may_linger = state == JOB_SUCCEEDED && job->may_start_unsynced &&
-                      job->task->config->idempotent &&
-                      (job->ends_unsynced || (!job->watches && !dependencies_exist_on(job)));
-    if (!may_linger)
+    /* A success that nobody waits for can share a commit; after a crash it would count as
+     * interrupted. */
+    if (state != JOB_SUCCEEDED ||
+        (!job->ends_unsynced && (job->watches || dependencies_exist_on(job))))
         saving_hurry(jobs_of(job));
+    else if (!job->task->config->idempotent)
+        saving_soon(jobs_of(job));
 }
 
 void job_change_pool(struct job *job, struct pool *pool) {
@@ -123,7 +124,8 @@ void job_watch(struct job *job, struct job_watch *watch) {
     watch->job = job;
     watch->commit = jobs->saving.last_begun + job->dirty;
     DL_APPEND(job->watches, watch);
-    if (job->dirty && (watch->events & JOB_SAVED || job_state_is_final(job->state)))
+    if (job->dirty && (job_state_is_final(job->state) ||
+                       (watch->events & JOB_SAVED && job->stored_state != STORED_NOT_YET)))
         saving_hurry(jobs);
 }
 

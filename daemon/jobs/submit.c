@@ -75,8 +75,6 @@ static struct job *make_job(struct task *task, const struct submission *submissi
 static void accept_job(struct job *job) {
     jobs_of(job)->saving.next_id++;
     table_add(job);
-    if (!job->ends_unsynced)
-        saving_hurry(jobs_of(job));
 }
 
 static void discard(struct job *job, const char *why) {
@@ -174,6 +172,14 @@ static enum submit_status admit(struct job *job, const struct submission *submis
     return SUBMIT_ACCEPTED;
 }
 
+/* A job that went straight to a worker has no ticket. Its start will hurry a commit for both. */
+static void hasten_acknowledgement(const struct job *job) {
+    if (job->in_pool && !job->ticket && !job->task->config->idempotent)
+        saving_soon(jobs_of(job));
+    else
+        saving_hurry(jobs_of(job));
+}
+
 enum submit_status jobs_submit(struct jobs *jobs, const struct submission *submission,
                                struct job_view *view, struct rpc_error *error) {
     const struct job_record *record = &submission->record;
@@ -192,6 +198,8 @@ enum submit_status jobs_submit(struct jobs *jobs, const struct submission *submi
     if (status == SUBMIT_REFUSED || status == SUBMIT_BLOCKED) {
         dependencies_unlink(view->live);
         job_free(view->live);
+    } else if (!submission->is_run) {
+        hasten_acknowledgement(view->live);
     }
     return status;
 }

@@ -140,7 +140,8 @@ static bool call(struct request *request, const struct envelope *envelope,
 
 static void serve(struct connection *connection, json_t *message) {
     AUTO_RPC_ERROR struct rpc_error error = {0};
-    AUTO_BUFFER struct buffer id = {0};
+    static struct buffer id;
+    id.size = 0;
     struct envelope envelope = open_envelope(message);
     bool valid = check_envelope(&envelope, &error);
     if (envelope.id && is_valid_id(envelope.id))

@@ -79,8 +79,7 @@ static void commit(struct store *store, struct store_batch *batch) {
         make_room_in_error_log(store, lines.size);
 
     database_begin(database);
-    for (size_t i = 0; i < batch->count; i++)
-        writer_write(&store->writer, &batch->writes[i]);
+    writer_write(&store->writer, batch->writes, batch->count);
     if (batch->status.first_free_id)
         database_run(database, "UPDATE daemon SET first_free_id = ?, stopped_cleanly = ?",
                      batch->status.first_free_id, batch->status.stopped_cleanly);

@@ -9,6 +9,22 @@ enum {
     ROW_OVERHEAD = 80
 };
 
+/* A statement costs more than a row, and a column more than its value. So rows are written in
+ * groups, and without the columns that most jobs leave empty. */
+enum {
+    GROUP_ROWS = 16
+};
+enum row_shape {
+    ROW_USUAL,
+    ROW_WHOLE,
+    ROW_SHAPES
+};
+
+struct row {
+    const struct job_record *record;
+    int64_t origin, size;
+};
+
 struct origin_key {
     const char *task, *pool;
     int64_t uid;
@@ -99,45 +115,81 @@ static const void *field_of(const struct job_record *record, int field) {
     return (const char *)record + schema_fields[field].offset;
 }
 
-static void bind_field(sqlite3_stmt *row, const struct job_record *record, int field) {
-    int index = 1 + COLUMN_FIRST_FIELD + field;
-    const struct slice *bytes = field_of(record, field);
-    if (schema_fields[field].type == FIELD_INT)
-        sqlite3_bind_int64(row, index, *(const int64_t *)field_of(record, field));
-    else if (schema_fields[field].type == FIELD_TEXT)
-        database_bind_text(row, index, *bytes);
-    else
-        sqlite3_bind_blob(row, index, bytes->data, (int)bytes->size, SQLITE_STATIC);
+static void bind_row(sqlite3_stmt *statement, int index, const struct row *row, int fields) {
+    const struct job_record *record = row->record;
+    sqlite3_bind_int64(statement, index + COLUMN_ORIGIN, row->origin);
+    sqlite3_bind_int64(statement, index + COLUMN_SIZE, row->size);
+    database_bind_text(statement, index + COLUMN_ARGS,
+                       has_payload(record) ? (struct slice){0} : record->args);
+    index += COLUMN_FIRST_FIELD;
+    for (int field = 0; field < fields; field++, index++) {
+        const struct slice *bytes = field_of(record, field);
+        if (schema_fields[field].type == FIELD_INT)
+            sqlite3_bind_int64(statement, index, *(const int64_t *)field_of(record, field));
+        else if (schema_fields[field].type == FIELD_TEXT)
+            database_bind_text(statement, index, *bytes);
+        else
+            sqlite3_bind_blob(statement, index, bytes->data, (int)bytes->size, SQLITE_STATIC);
+    }
 }
 
-void writer_write(struct writer *writer, const struct store_write *write) {
-    const struct job_record *record = &write->record;
-    int64_t origin = origin_of(writer, record);
-    if (!uncount_old_row(writer, write, origin))
-        write_unchanging_parts(&writer->database, write);
+#define TIMES_4(text) text "," text "," text "," text
+#define USUAL_ROW "(?,?,?,?,?,?,?,?,?,?)"
+#define WHOLE_ROW "(" TIMES_4("?,?,?,?,?,?,?") ")"
 
-    int64_t size = ROW_OVERHEAD + record->args.size + record->input.size;
-    size += record->progress.file_bytes;
+static const struct shape {
+    int fields;
+    const char *one, *group;
+} shapes[ROW_SHAPES] = {
+#define SHAPE(fields, columns, row)                                                                \
+    {                                                                                              \
+        fields, "REPLACE INTO jobs (" columns ") VALUES " row,                                     \
+            "REPLACE INTO jobs (" columns ") VALUES " TIMES_4(TIMES_4(row))                        \
+    }
+    [ROW_USUAL] = SHAPE(SCHEMA_USUAL_FIELDS, SCHEMA_USUAL_COLUMNS, USUAL_ROW),
+    [ROW_WHOLE] = SHAPE(SCHEMA_FIELDS, SCHEMA_COLUMNS, WHOLE_ROW),
+};
+
+static void write_rows(struct database *database, const struct shape *shape, const struct row *rows,
+                       int count) {
+    sqlite3_stmt *statement = database_prepare(database, count == 1 ? shape->one : shape->group);
+    for (int i = 0; i < count; i++)
+        bind_row(statement, 1 + i * (COLUMN_FIRST_FIELD + shape->fields), &rows[i], shape->fields);
+    database_step(database, statement);
+}
+
+static enum row_shape measure(struct row *row) {
+    const struct job_record *record = row->record;
     bool usual = true;
+    row->size = ROW_OVERHEAD + record->args.size + record->input.size + record->progress.file_bytes;
     for (int field = SCHEMA_USUAL_FIELDS; field < SCHEMA_FIELDS; field++) {
         const struct slice *bytes = field_of(record, field);
         bool is_int = schema_fields[field].type == FIELD_INT;
         usual &= is_int ? !*(const int64_t *)field_of(record, field) : !bytes->data;
-        size += is_int ? 0 : bytes->size;
+        row->size += is_int ? 0 : bytes->size;
     }
-    sqlite3_stmt *row = database_query(
-        &writer->database,
-        usual ? "REPLACE INTO jobs (" SCHEMA_USUAL_COLUMNS ") VALUES (?,?,?,?,?,?,?,?,?,?)"
-              : "REPLACE INTO jobs (" SCHEMA_COLUMNS ") "
-                "VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
-        origin, size);
-    database_bind_text(row, 1 + COLUMN_ARGS,
-                       has_payload(record) ? (struct slice){0} : record->args);
-    for (int field = 0; field < (usual ? SCHEMA_USUAL_FIELDS : SCHEMA_FIELDS); field++)
-        bind_field(row, record, field);
-    database_step(&writer->database, row);
-    tallies_count(
-        &writer->tallies,
-        (struct tallied_job){record->id, origin, record->state, size, record->progress.ended_at},
-        1);
+    return usual ? ROW_USUAL : ROW_WHOLE;
+}
+
+void writer_write(struct writer *writer, const struct store_write *writes, size_t count) {
+    struct row groups[ROW_SHAPES][GROUP_ROWS];
+    int gathered[ROW_SHAPES] = {0};
+    for (const struct store_write *write = writes; write < writes + count; write++) {
+        const struct job_record *record = &write->record;
+        struct row row = {record, .origin = origin_of(writer, record)};
+        enum row_shape shape = measure(&row);
+        if (!uncount_old_row(writer, write, row.origin))
+            write_unchanging_parts(&writer->database, write);
+        tallies_count(&writer->tallies,
+                      (struct tallied_job){record->id, row.origin, record->state, row.size,
+                                           record->progress.ended_at},
+                      1);
+        groups[shape][gathered[shape]++] = row;
+        if (gathered[shape] == GROUP_ROWS)
+            write_rows(&writer->database, &shapes[shape], groups[shape], GROUP_ROWS);
+        gathered[shape] %= GROUP_ROWS;
+    }
+    for (int shape = 0; shape < ROW_SHAPES; shape++)
+        for (int i = 0; i < gathered[shape]; i++)
+            write_rows(&writer->database, &shapes[shape], &groups[shape][i], 1);
 }

@@ -10,6 +10,6 @@ struct writer {
     struct known_origin *origins, *last_origin;
 };
 
-void writer_write(struct writer *writer, const struct store_write *write);
+void writer_write(struct writer *writer, const struct store_write *writes, size_t count);
 /* After a rollback, which may have taken new origins with it, and before closing. */
 void writer_forget_origins(struct writer *writer);
