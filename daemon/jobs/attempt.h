@@ -44,7 +44,7 @@ struct attempt {
 
     /* The loop's, from REPORT_STARTED. */
     enum gate gate;
-    uint64_t start_commit;
+    uint64_t start_commit, awaited_by; /* commits */
     uv_timer_t *deadline;
     bool abandoned;
     struct attempt *prev, *next, *next_to_open;

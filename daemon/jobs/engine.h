@@ -69,6 +69,10 @@ static inline void timer_start(uv_timer_t *timer, uv_timer_cb expired, int64_t d
     uv_timer_start(timer, expired, duration / MILLISECOND + 2, 0);
 }
 
+static inline int64_t recent_average(int64_t average, int64_t latest) {
+    return average + (latest - average) / 4;
+}
+
 /* How long to wait when the system is out of threads, processes or descriptors. */
 #define RESOURCE_RETRY (250 * MILLISECOND)
 

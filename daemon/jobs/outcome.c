@@ -151,6 +151,7 @@ void outcome_end_attempt(struct job *job, struct attempt *attempt) {
         undo_attempt(job, attempt);
         return;
     }
+    job->task->usual_run_time = recent_average(job->task->usual_run_time, attempt->run_time);
     count_times(&job->task->counters, attempt);
     count_times(&job->pool->counters, attempt);
     if (outcome->exit_code >= 0 && outcome->status != RUN_STOPPED) {

@@ -34,6 +34,7 @@ struct task {
     const struct task_config *config;
     bool retired;
     struct pool *pool;
+    int64_t usual_run_time;
     int slots_taken;
     bool over_limit; /* only during placement_review */
     struct job_heap waiting_for_slot;

@@ -59,11 +59,26 @@ void progress_open_gates(struct jobs *jobs) {
         sem_post(&attempt->gate_opened);
 }
 
+/* Workers with quick jobs would take turns, each start waiting for the commit of another's. If this
+ * one should be back well within a commit's time, the next commit waits for it and serves them all.
+ */
+static void await_if_quick(struct attempt *attempt) {
+    struct saving *saving = &jobs_of(attempt->job)->saving;
+    const struct task *task = attempt->job->task;
+    if (attempt->gate != GATE_UNTIL_START_SYNCED || !task->counters.run_time.count ||
+        task->usual_run_time > saving->usual_commit_time / 2)
+        return;
+    attempt->awaited_by = saving->last_begun + 1;
+    saving->awaited_attempts++;
+}
+
 void progress_job_saved(struct job *job) {
     struct attempt *attempt = attempt_of(job);
     if (attempt && (attempt->gate == GATE_UNTIL_STORED ||
-                    attempt->start_commit <= jobs_of(job)->saving.last_tried))
+                    attempt->start_commit <= jobs_of(job)->saving.last_tried)) {
+        await_if_quick(attempt);
         open_gate(attempt);
+    }
 }
 
 void progress_request_stop(struct job *job) {
@@ -114,7 +129,10 @@ static void wrote(struct job *job, struct attempt *attempt) {
 }
 
 static void leave_running(struct attempt *attempt) {
-    DL_DELETE(jobs_of(attempt->job)->attempts, attempt);
+    struct jobs *jobs = jobs_of(attempt->job);
+    DL_DELETE(jobs->attempts, attempt);
+    if (attempt->awaited_by > jobs->saving.last_begun && jobs->saving.awaited_attempts)
+        jobs->saving.awaited_attempts--;
     if (attempt->deadline)
         uv_close((uv_handle_t *)attempt->deadline, free_handle);
 }

@@ -171,13 +171,17 @@ static void begin_commit(struct saving *saving) {
         snapshot(job, &saving->batch.writes[index]);
     }
     saving->hurried = false;
+    saving->awaited_attempts = 0;
+    saving->began_at = clock_monotonic();
     saving->last_begun++;
     uv_timer_stop(&saving->timer);
     store_commit(saving->store, &saving->batch);
 }
 
 static void on_timer(uv_timer_t *timer) {
-    saving_hurry(timer->data);
+    struct jobs *jobs = timer->data;
+    jobs->saving.awaited_attempts = 0;
+    saving_hurry(jobs);
 }
 
 void saving_soon(struct jobs *jobs) {
@@ -194,7 +198,9 @@ void saving_dispatch(struct jobs *jobs) {
         jobs->store_is_behind = behind;
     if (is_committing(saving))
         return;
-    if (saving->hurried || (saving->dirty_count >= FULL_BATCH && !saving->failure))
+    if (saving->hurried && saving->awaited_attempts)
+        saving_soon(jobs);
+    else if (saving->hurried || (saving->dirty_count >= FULL_BATCH && !saving->failure))
         begin_commit(saving);
     else if ((has_changes(saving) || saving->failure) &&
              !uv_is_active((uv_handle_t *)&saving->timer))
@@ -264,6 +270,8 @@ void saving_collect(struct jobs *jobs) {
         return;
     saving->batch_done = false;
     saving->last_tried = saving->last_begun;
+    saving->usual_commit_time =
+        recent_average(saving->usual_commit_time, clock_monotonic() - saving->began_at);
     bool saved = saving->batch.outcome == STORE_SAVED;
     if (saved)
         commit_succeeded(saving);

@@ -11,6 +11,8 @@ struct saving {
     size_t dirty_count, result_bytes;
     struct buffer error_lines;
     bool hurried;
+    int awaited_attempts; /* a hurried commit waits for these to end, for 2 ms at most */
+    int64_t began_at, usual_commit_time;
     uv_timer_t timer;
 
     int64_t next_id;

@@ -10,6 +10,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum {
+    WRITE_BACK_BYTES = 8 << 20
+};
+
 /* At the start of each file, in the machine's byte order. */
 struct header {
     int64_t limit;
@@ -53,6 +57,10 @@ static int write_file(int fd, int64_t limit, int64_t offset, struct slice data) 
         off_t place = locate(limit, offset + (int64_t)done, &size);
         error = files_write(fd, (struct slice){data.data + done, size}, place);
     }
+    /* So that the final sync finds little left. Not for a ring that is being written over. */
+    if (header.claimed <= limit && header.claimed / WRITE_BACK_BYTES != offset / WRITE_BACK_BYTES)
+        sync_file_range(fd, 0, header.claimed / WRITE_BACK_BYTES * WRITE_BACK_BYTES,
+                        SYNC_FILE_RANGE_WRITE);
     return error;
 }
 

@@ -91,6 +91,9 @@ bool schema_prepare(struct database *database, struct buffer *error) {
                       database->path);
         return false;
     }
+    /* An empty file has nothing to roll back to, and a journal file would cost three syncs. */
+    if (tables == 0)
+        database_script(database, "PRAGMA journal_mode = MEMORY");
     database_script(database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
                               "PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = 33554432");
     if (!database->failure && version < VERSION)
