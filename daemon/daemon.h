@@ -29,12 +29,13 @@ struct daemon {
 /* Serves until it is stopped, and returns the exit status. */
 int daemon_run(struct config *config);
 
-/* All or nothing. Appends a line for each warning, or the reason for failing. */
-bool daemon_reload(void *daemon, struct buffer *report);
+/* `context` is the daemon. All or nothing. Appends a line for each warning, or the reason for
+ * failing. */
+bool daemon_reload(void *context, struct buffer *report);
 /* Appends the config's warnings, and logs them. */
 void daemon_warn_of_traps(const struct config *config, struct buffer *report);
 
-void daemon_shutdown(void *daemon, bool now);
+void daemon_shutdown(void *context, bool now);
 /* From the first until daemon_handle_signals, signals wait. Threads started meanwhile get none. */
 void daemon_hold_signals(void);
 void daemon_handle_signals(struct daemon *daemon);

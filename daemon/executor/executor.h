@@ -184,6 +184,18 @@ bool executor_is_shutdown(struct executor *pool);
 bool executor_is_terminating(struct executor *pool);
 bool executor_is_terminated(struct executor *pool);
 
+/* For a task that can do the work of its successors along with its own; only it may call these.
+ * Borrowing takes tasks off the head of a long queue for as long as `wanted` says so, and returns
+ * how many. `wanted` runs under the pool's lock. They still count as queued, but are past removing:
+ * this worker runs them next, each in the usual way, whatever happens to the pool meanwhile. */
+enum {
+    EXECUTOR_MOST_BORROWED = 31
+};
+typedef bool executor_task_filter(struct executor_task *task, void *context);
+size_t executor_borrow(executor_task_filter *wanted, void *context);
+/* Puts all but the first `keep` of them back in their places, with their tickets. */
+void executor_give_back(size_t keep);
+
 /* The calling worker's name, or "caller" on any other thread. */
 const char *executor_thread_name(void);
 /* True from shutdown_now on, and for the rest of a call whose future was cancelled. */

@@ -24,6 +24,8 @@ struct worker {
     struct lock lock;
     struct executor_task *first_task;
     struct executor_task *finished_task; /* not yet released */
+    struct task_run borrowed;
+    size_t borrowed_started;
     bool asleep;
     LIST_ENTRY(worker) link, sleeper_link;
 };
@@ -39,6 +41,7 @@ struct executor {
     LIST_HEAD(, worker) sleepers; /* the most recent first */
 
     struct task_queue queue;
+    int64_t borrowed_count; /* still counted as queued */
     /* Tasks that idle workers are about to take, never more than idle_count. They count as running.
      * Whichever worker comes first takes the first, so short tasks need not wake one each. */
     struct task_queue promised;
@@ -86,12 +89,15 @@ static inline bool has_free_worker(const struct executor *pool) {
            !pool->paused;
 }
 
+/* A full queue always has a task for discard-oldest to drop. */
 static inline bool queue_has_room(const struct executor *pool) {
-    return pool->queue.size < pool->settings.queue_capacity;
+    return pool->queue.size + (pool->queue.size ? pool->borrowed_count : 0) <
+           pool->settings.queue_capacity;
 }
 
 /* Starts a worker if the state allows it and there are fewer than `bound`. */
 bool add_worker(struct executor *pool, struct executor_task *first_task, int bound);
+void put_back_borrowed(struct worker *worker, size_t keep);
 /* Starts the workers that queued tasks would have been given, had they arrived now. */
 void add_owed_workers(struct executor *pool);
 /* Makes idle workers look at the state and settings again. No task can notice it. */

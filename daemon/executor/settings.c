@@ -102,6 +102,7 @@ void executor_get_settings(struct executor *pool, struct executor_settings *sett
 
 void executor_get_stats(struct executor *pool, struct executor_stats *stats) {
     lock_acquire(&pool->main_lock);
+    int64_t queue_size = pool->queue.size + pool->borrowed_count;
     int active_count = pool->promised.size;
     struct worker *worker;
     LIST_FOREACH (worker, &pool->workers, link)
@@ -112,8 +113,8 @@ void executor_get_stats(struct executor *pool, struct executor_stats *stats) {
         .pool_size = worker_count(pool),
         .active_count = active_count,
         .largest_pool_size = pool->largest_pool_size,
-        .queue_size = pool->queue.size,
-        .task_count = pool->completed_task_count + active_count + pool->queue.size,
+        .queue_size = queue_size,
+        .task_count = pool->completed_task_count + active_count + queue_size,
         .completed_task_count = pool->completed_task_count,
     };
     lock_release(&pool->main_lock);

@@ -3,6 +3,7 @@
 #include "daemon/base/alloc.h"
 
 #include <search.h>
+#include <string.h>
 #include <sys/param.h>
 
 /* A priority's blocks start small, so that many priorities cost little, and then double. */
@@ -56,6 +57,21 @@ static void free_spare_block(struct task_queue *queue) {
         task_block_free(queue, TAILQ_FIRST(&queue->blocks));
 }
 
+static struct task_block *insert_block(struct task_queue *queue, struct task_block *before,
+                                       int32_t priority, executor_ticket first_ticket,
+                                       int capacity) {
+    struct task_block *block = xmalloc(sizeof *block + capacity * sizeof(struct executor_task *));
+    *block = (struct task_block){
+        .first_ticket = first_ticket, .priority = priority, .capacity = capacity};
+    if (before)
+        TAILQ_INSERT_AFTER(&queue->blocks, before, block, link);
+    else
+        TAILQ_INSERT_HEAD(&queue->blocks, block, link);
+    if (!tsearch(block, &queue->tree, compare_blocks))
+        abort(); /* out of memory, as in xmalloc */
+    return block;
+}
+
 struct task_block *task_block_open(struct task_queue *queue, int32_t priority) {
     free_spare_block(queue);
     struct task_block *before = find_floor(queue, priority, UINT64_MAX);
@@ -65,17 +81,8 @@ struct task_block *task_block_open(struct task_queue *queue, int32_t priority) {
     int capacity = queue->size == 0 ? LARGEST_BLOCK : SMALLEST_BLOCK;
     if (before && before->priority == priority)
         capacity = MIN(2 * before->capacity, LARGEST_BLOCK);
-    struct task_block *block = xmalloc(sizeof *block + capacity * sizeof(struct executor_task *));
-    *block = (struct task_block){
-        .first_ticket = queue->next_ticket, .priority = priority, .capacity = capacity};
     queue->next_ticket += capacity;
-    if (before)
-        TAILQ_INSERT_AFTER(&queue->blocks, before, block, link);
-    else
-        TAILQ_INSERT_HEAD(&queue->blocks, block, link);
-    if (!tsearch(block, &queue->tree, compare_blocks))
-        abort(); /* out of memory, as in xmalloc */
-    return block;
+    return insert_block(queue, before, priority, queue->next_ticket - capacity, capacity);
 }
 
 void task_queue_init(struct task_queue *queue) {
@@ -130,4 +137,47 @@ size_t task_queue_select(struct task_queue *queue, task_match *match, const void
         }
     }
     return count;
+}
+
+void task_queue_take_run(struct task_queue *queue, executor_task_filter *wanted, void *context,
+                         size_t most, struct task_run *run) {
+    run->count = 0;
+    if (queue->size == 0)
+        return;
+    struct task_block *block = TAILQ_FIRST(&queue->blocks);
+    run->priority = block->priority;
+    run->first_ticket = block->first_ticket + block->head;
+    /* Within one block and up to a gap, so that the tickets are consecutive. */
+    for (most = MIN(most, block->size); run->count < most; run->count++) {
+        if (!block->slots[block->head] || !wanted(block->slots[block->head], context))
+            break;
+        run->tasks[run->count] = task_block_take(queue, block);
+    }
+}
+
+/* Gives up the tickets of the slots already served. No other block lies among those. */
+static void drop_served_slots(struct task_block *block) {
+    memmove(block->slots, block->slots + block->head,
+            (block->tail - block->head) * sizeof(struct executor_task *));
+    block->first_ticket += block->head;
+    block->capacity -= block->head;
+    block->tail -= block->head;
+    block->head = 0;
+}
+
+void task_queue_put_back(struct task_queue *queue, struct task_run *run, size_t first) {
+    executor_ticket ticket = run->first_ticket + first;
+    int count = (int)(run->count - first);
+    free_spare_block(queue);
+    struct task_block *before = find_floor(queue, run->priority, ticket);
+    if (before && before->priority == run->priority &&
+        ticket < before->first_ticket + before->head) {
+        drop_served_slots(before);
+        before = TAILQ_PREV(before, task_blocks, link);
+    }
+    struct task_block *block = insert_block(queue, before, run->priority, ticket, count);
+    memcpy(block->slots, run->tasks + first, count * sizeof(struct executor_task *));
+    block->tail = block->size = count;
+    queue->size += count;
+    run->count = first;
 }

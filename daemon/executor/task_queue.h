@@ -45,6 +45,19 @@ enum task_queue_action {
 size_t task_queue_select(struct task_queue *queue, task_match *match, const void *context,
                          enum task_queue_action action, struct executor_task **found, size_t limit);
 
+/* Tasks that stood together at the head of the queue. */
+struct task_run {
+    int32_t priority;
+    executor_ticket first_ticket;
+    size_t count;
+    struct executor_task *tasks[EXECUTOR_MOST_BORROWED];
+};
+
+void task_queue_take_run(struct task_queue *queue, executor_task_filter *wanted, void *context,
+                         size_t most, struct task_run *run);
+/* Moves the run's tasks from index `first` on back to where they were. */
+void task_queue_put_back(struct task_queue *queue, struct task_run *run, size_t first);
+
 /* The rest is inline, because it runs for every task with the main lock held. */
 
 struct task_block *task_block_open(struct task_queue *queue, int32_t priority);

@@ -213,6 +213,10 @@ static bool await_work(struct worker *worker, int64_t *timed_since) {
 static struct executor_task *get_task(struct worker *worker) {
     struct executor *pool = worker->pool;
     int64_t timed_since = FOREVER;
+    if (worker->borrowed_started < worker->borrowed.count) {
+        pool->borrowed_count--;
+        return worker->borrowed.tasks[worker->borrowed_started++];
+    }
     for (bool idle = false;; idle = true) {
         if (worker_count(pool) > pool->settings.max_size && pool->idle_count > pool->promised.size)
             return NULL;
@@ -248,6 +252,7 @@ static bool run_task(const struct executor_hooks *hooks, struct executor_task *t
 static void process_worker_exit(struct worker *worker, bool completed_abruptly) {
     struct executor *pool = worker->pool;
     unlock_worker(worker);
+    put_back_borrowed(worker, 0);
     pool->idle_count--;
     pool->ctl--;
     pool->factory_failing = false;

@@ -36,7 +36,7 @@ struct attempt {
     int wake_fd;
 
     /* The worker's until REPORT_ENDED. */
-    bool ran;
+    bool is_follower, ran;
     int64_t run_time, ended_at;
     struct buffer stderr_tail;
     struct run_outcome outcome;

@@ -8,6 +8,18 @@
 
 #include <inttypes.h>
 
+/* A worker that borrowed a job may have given it back to the queue. */
+static void cancel_again(uv_timer_t *timer) {
+    struct jobs *jobs = timer->data;
+    AUTO_BUFFER struct buffer ids = jobs->cancels_pending;
+    jobs->cancels_pending = (struct buffer){0};
+    for (size_t i = 0; i < ids.size / sizeof(int64_t); i++) {
+        struct job *job = jobs_find_live(jobs, ((const int64_t *)ids.data)[i]);
+        if (job && job->state == JOB_QUEUED && job_progress(job)->flags & JOB_CANCEL_REQUESTED)
+            job_cancel(job, false);
+    }
+}
+
 void job_cancel(struct job *job, bool unless_running) {
     if (job_state_is_final(job->state))
         return;
@@ -21,6 +33,10 @@ void job_cancel(struct job *job, bool unless_running) {
     job_details(job)->progress.flags |= JOB_CANCEL_REQUESTED;
     saving_note_change(job);
     progress_request_stop(job);
+    if (job->state == JOB_QUEUED) {
+        buffer_add(&jobs_of(job)->cancels_pending, &job->id, sizeof job->id);
+        timer_start(&jobs_of(job)->cancel_timer, cancel_again, 5 * MILLISECOND);
+    }
 }
 
 static void revive(struct job *job) {

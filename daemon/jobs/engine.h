@@ -38,6 +38,8 @@ struct jobs {
     int64_t warned_of_resources_at;
 
     struct buffer dropped; /* ids of discard_oldest's victims, until their successor is in */
+    struct buffer cancels_pending; /* ids of jobs that were neither in the queue nor started */
+    uv_timer_t cancel_timer;
     struct attempt *attempts, *gates_to_open;
     int64_t jobs_in_pools, abandoned_attempts;
     uv_timer_t poll_timer;

@@ -54,7 +54,7 @@ struct job {
     atomic_uchar reports;
 
     uint8_t state, shown_state; /* a final state is shown once it is on disk */
-    int8_t stored_state;
+    int16_t stored_state;
     uint8_t hold, admitted_by;
     bool dirty : 1, saving : 1, in_pool : 1, has_slot : 1, withdrawn : 1;
     bool ends_unsynced : 1; /* an idempotent `run` without a key */

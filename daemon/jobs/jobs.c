@@ -9,13 +9,13 @@
 #include "daemon/jobs/table.h"
 
 enum {
-    TIMERS = 5
+    TIMERS = 6
 };
 
 static uv_timer_t *timer_at(struct jobs *jobs, int index) {
-    return (uv_timer_t *[TIMERS]){&jobs->saving.timer, &jobs->replenish_timer,
+    return (uv_timer_t *[TIMERS]){&jobs->saving.timer,    &jobs->replenish_timer,
                                   &jobs->rejection_timer, &jobs->poll_timer,
-                                  &jobs->abandon_timer}[index];
+                                  &jobs->abandon_timer,   &jobs->cancel_timer}[index];
 }
 
 static bool start(struct jobs *jobs, struct buffer *error, bool *fatal) {
@@ -84,6 +84,7 @@ void jobs_free(struct jobs *jobs) {
     pools_free(jobs);
     saving_free(jobs);
     buffer_free(&jobs->dropped);
+    buffer_free(&jobs->cancels_pending);
     buffer_free(&jobs->returned);
     config_unref(jobs->config);
     free(jobs->state_dir);

@@ -97,7 +97,8 @@ static void init_common(struct launch *launch, const struct run_request *request
         (struct launch){.task = task,
                         .folder = task->cwd_is_callers && request->cwd ? request->cwd : task->cwd,
                         .takes_jobs = takes_jobs,
-                        .plugin_fd = -1};
+                        .plugin_fd = -1,
+                        .burst_fd = -1};
     add_default_variable(launch, "PATH", JOB_PATH);
     add_default_variable(launch, "HOME", task->user ? task->user->home : defaults.home);
     add_default_variable(launch, "USER", task->user ? task->user->name : defaults.name);

@@ -15,9 +15,9 @@ struct launch {
     char *program;
     const char *folder;
     struct strings words, variables;
-    struct slice input; /* absent for /dev/null */
-    bool takes_jobs;    /* it gets JOBS_FD and REPLIES_FD */
-    int plugin_fd;      /* borrowed; or -1 */
+    struct slice input;      /* absent for /dev/null */
+    bool takes_jobs;         /* it gets JOBS_FD and REPLIES_FD */
+    int plugin_fd, burst_fd; /* borrowed; or -1 */
 };
 
 #define AUTO_LAUNCH __attribute__((cleanup(launch_free)))

@@ -1,5 +1,6 @@
 #include "daemon/runner/plugin_host.h"
 
+#include "daemon/runner/burst.h"
 #include "daemon/runner/crash.h"
 #include "daemon/runner/descriptors.h"
 #include "daemon/runner/plugin_instance.h"
@@ -7,6 +8,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -30,28 +32,48 @@ static void write_output(struct jobpool_call *call, enum jobpool_stream stream, 
     fd_write_all(stream == JOBPOOL_STDERR ? STDERR_FILENO : STDOUT_FILENO, data, size);
 }
 
-/* A worker sends a job only when the last is answered, so a read never runs into the next. */
-static bool receive_job(struct buffer *message, struct jobpool_call *call) {
+static size_t size_of_job(const char *job) {
     struct job_header header;
+    memcpy(&header, job, sizeof header);
+    return sizeof header + header.args_size + 1 + header.input_size;
+}
+
+/* One job, or a burst. A worker sends more only when that is answered. */
+static bool receive_jobs(struct buffer *message) {
     message->size = 0;
-    while (message->size < sizeof header) {
-        ssize_t count = read(JOBS_FD, buffer_reserve(message, 4 * KIB), 4 * KIB);
+    while (message->size < sizeof(struct job_header)) {
+        ssize_t count = read(JOBS_FD, buffer_reserve(message, PIPE_BUF), PIPE_BUF);
         if (count > 0)
             message->size += count;
         else if (count == 0 || errno != EINTR || terminated)
             return false;
     }
-    memcpy(&header, message->data, sizeof header);
-    size_t rest = sizeof header + header.args_size + 1 + header.input_size - message->size;
-    if (!fd_read_exactly(JOBS_FD, buffer_reserve(message, rest), rest))
-        return false;
-    call->job_id = header.id;
-    call->attempt = header.attempt;
-    call->args = message->data + sizeof header;
-    call->args_size = header.args_size;
-    call->input = header.has_input ? call->args + header.args_size + 1 : NULL;
-    call->input_size = header.input_size;
-    return true;
+    size_t first = size_of_job(message->data),
+           rest = first > message->size ? first - message->size : 0;
+    bool whole = fd_read_exactly(JOBS_FD, buffer_reserve(message, rest), rest);
+    message->size += rest;
+    return whole;
+}
+
+/* Returns the reply of the last job that ran. */
+static struct reply run_jobs(struct plugin_instance *instance, struct slice jobs,
+                             struct burst_board *board) {
+    struct jobpool_call *call = &instance->call;
+    const char *job = jobs.data;
+    for (int index = 0;; index++) {
+        struct job_header header;
+        memcpy(&header, job, sizeof header);
+        call->job_id = header.id;
+        call->attempt = header.attempt;
+        call->args = job + sizeof header;
+        call->args_size = header.args_size;
+        call->input = header.has_input ? call->args + header.args_size + 1 : NULL;
+        call->input_size = header.input_size;
+        job += size_of_job(job);
+        struct reply reply = plugin_instance_run(instance);
+        if (job == jobs.data + jobs.size || terminated || !burst_post_reply(board, index, reply))
+            return reply;
+    }
 }
 
 static void send_reply(struct buffer *message, struct reply reply) {
@@ -69,6 +91,7 @@ static int serve(const char *task, const char *function) {
     AUTO_BUFFER struct buffer message = {0}, error = {0};
     struct plugin_instance instance = {
         .call = {.task = task, .write = write_output, .cancelled = is_cancelled}};
+    struct burst_board *board = burst_map(BURST_FD);
     struct reply reply;
     if ((instance.plugin = plugin_load(PLUGIN_FD, &error)) &&
         (instance.function = plugin_find(instance.plugin, function, &error))) {
@@ -81,8 +104,8 @@ static int serve(const char *task, const char *function) {
     if (reply.kind == REPLY_SETUP_FAILED)
         send_reply(&message, reply);
 
-    while (instance.is_set_up && !terminated && receive_job(&message, &instance.call)) {
-        reply = plugin_instance_run(&instance);
+    while (instance.is_set_up && !terminated && receive_jobs(&message)) {
+        reply = run_jobs(&instance, buffer_slice(&message), board);
         /* A job that was told to give up may well return 0. */
         if (!terminated)
             send_reply(&message, reply);

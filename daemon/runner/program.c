@@ -34,6 +34,10 @@ static bool open_pipe(struct program *program, int theirs[], int number) {
            (!user || fchown(ends[0], user->uid, -1) == 0);
 }
 
+static bool lend(int fd, int *copy) {
+    return fd < 0 || (*copy = fcntl(fd, F_DUPFD_CLOEXEC, 0)) >= 0;
+}
+
 /* Each program gets new pipes, so nothing that an earlier one did to its own can reach it. Stdin is
  * a file, which needs no feeding and so cannot deadlock with the output. */
 static bool open_descriptors(struct program *program, const struct launch *launch, int theirs[]) {
@@ -42,8 +46,7 @@ static bool open_descriptors(struct program *program, const struct launch *launc
             (open_pipe(program, theirs, JOBS_FD) && open_pipe(program, theirs, REPLIES_FD))) &&
            (!launch->input.data ||
             (theirs[STDIN_FILENO] = fd_sealed_copy("stdin", launch->input)) >= 0) &&
-           (launch->plugin_fd < 0 ||
-            (theirs[PLUGIN_FD] = fcntl(launch->plugin_fd, F_DUPFD_CLOEXEC, 0)) >= 0);
+           lend(launch->plugin_fd, &theirs[PLUGIN_FD]) && lend(launch->burst_fd, &theirs[BURST_FD]);
 }
 
 static bool send_order(int socket, const struct launch *launch, const int theirs[]) {
@@ -170,6 +173,17 @@ enum program_event program_wait(struct program *program, const struct run_reques
                                 int64_t deadline, bool want_room) {
     return wait_for(program, request, deadline, want_room ? program->fds[JOBS_FD] : -1,
                     request ? request->wake_fd : -1);
+}
+
+void program_await_any_sign(const struct program *program, int64_t patience) {
+    struct pollfd watched[] = {
+        {program->runner.socket, POLLIN, 0},
+        {program->fds[REPLIES_FD], POLLIN, 0},
+        {program->fds[STDOUT_FILENO], POLLIN, 0},
+        {program->fds[STDERR_FILENO], POLLIN, 0},
+    };
+    struct timespec wait = clock_timespec(patience);
+    ppoll(watched, ARRAY_SIZE(watched), &wait, NULL);
 }
 
 static void explain_failed_start(const struct program *program, const struct report *report,

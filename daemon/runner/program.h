@@ -30,6 +30,8 @@ bool program_start(struct program *program, const struct launch *launch,
  * With `request` NULL it drops the output. */
 enum program_event program_wait(struct program *program, const struct run_request *request,
                                 int64_t deadline, bool want_room);
+/* Returns once it has replied, written or ended, and takes none of that in. */
+void program_await_any_sign(const struct program *program, int64_t patience);
 
 enum program_ending {
     ENDING_OWN,       /* it ended by itself */

@@ -8,19 +8,27 @@
 #include "proto/json_write.h"
 #include "proto/limits.h"
 
+#include <limits.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #define EXIT_PATIENCE SECOND
 #define BACK_TO_BACK MILLISECOND
+#define QUICK_JOB (MILLISECOND / 10)
+/* The longest that followers wait behind a job that turns out slow. */
+#define BURST_PATIENCE (2 * MILLISECOND)
+
+_Static_assert(sizeof(struct job_header) < RUN_FOLLOWER_OVERHEAD, "a header and a NUL");
 
 static bool start(struct resident *resident, const struct run_request *request,
                   struct run_outcome *outcome) {
     const struct task_config *task = request->task;
+    AUTO_CLOSE int burst_fd = -1;
     AUTO_LAUNCH struct launch launch;
     if (task->kind == TASK_PLUGIN) {
         launch_init_host(&launch, request, plugin_copies_find(task).fd);
+        launch.burst_fd = burst_fd = burst_open(&resident->burst);
         const char *const words[] = {"serve", task->plugin, task->name, task->function};
         for (size_t i = 0; i < ARRAY_SIZE(words); i++)
             launch_add_word(&launch, words[i]);
@@ -28,6 +36,7 @@ static bool start(struct resident *resident, const struct run_request *request,
         return false;
     }
     resident->jobs_done = 0;
+    resident->is_quick = false;
     return program_start(&resident->program, &launch, outcome);
 }
 
@@ -55,24 +64,27 @@ static void let_exit(struct resident *resident) {
 /* Drops what the process wrote between jobs, and the process itself if it died or spoke out of
  * turn. A plugin host flushes before each reply, so one with a steady flow of jobs is spared the
  * system call. */
-static void check_idle(struct resident *resident, const struct run_request *request) {
-    if (request->task->kind == TASK_PLUGIN &&
-        clock_monotonic() - resident->idle_since < BACK_TO_BACK)
+static void check_idle(struct resident *resident, const struct run_request *request, int64_t now) {
+    if (request->task->kind == TASK_PLUGIN && now - resident->idle_since < BACK_TO_BACK)
         return;
     enum program_event event = program_wait(&resident->program, NULL, 0, false);
     if (event != PROGRAM_OVERDUE)
         discard(resident, NULL, event);
 }
 
+static void add_plugin_job(struct buffer *out, int64_t id, int attempt, struct slice args,
+                           struct slice input) {
+    struct job_header header = {id, attempt, input.data != NULL, args.size, input.size};
+    buffer_add(out, &header, sizeof header);
+    buffer_add(out, args.data, args.size + 1);
+    if (input.data)
+        buffer_add(out, input.data, input.size);
+}
+
 static void write_job(const struct run_request *request, struct buffer *out) {
     out->size = 0;
     if (request->task->kind == TASK_PLUGIN) {
-        struct job_header header = {request->job_id, request->attempt, request->input.data != NULL,
-                                    request->args.size, request->input.size};
-        buffer_add(out, &header, sizeof header);
-        buffer_add(out, request->args.data, request->args.size + 1);
-        if (request->input.data)
-            buffer_add(out, request->input.data, request->input.size);
+        add_plugin_job(out, request->job_id, request->attempt, request->args, request->input);
         return;
     }
     buffer_add_char(out, '{');
@@ -123,12 +135,15 @@ static bool exchange(struct resident *resident, const struct run_request *reques
                      struct run_outcome *outcome) {
     struct program *program = &resident->program;
     const struct buffer *job = &resident->job;
-    size_t sent = 0;
+    size_t sent = resident->burst.under_way ? job->size : 0;
+    resident->burst.under_way = false;
     resident->reply.size = 0;
     for (enum program_event event = PROGRAM_HAS_ROOM;;
          event = program_wait(program, request, deadline, sent < job->size)) {
         if (event == PROGRAM_HAS_ROOM) {
-            ssize_t count = write(program->fds[JOBS_FD], job->data + sent, job->size - sent);
+            ssize_t count = sent < job->size
+                                ? write(program->fds[JOBS_FD], job->data + sent, job->size - sent)
+                                : 0;
             sent += MAX(count, 0);
             continue;
         }
@@ -144,12 +159,49 @@ static bool exchange(struct resident *resident, const struct run_request *reques
     }
 }
 
+/* Sends the job with its followers, if it has any. The message fits a pipe's atomic write, so the
+ * host gets all of it in one read, or none. */
+static void try_burst(struct resident *resident, const struct run_request *request) {
+    struct buffer *job = &resident->job;
+    size_t own_size = job->size;
+    int64_t left = request->task->restart_after
+                       ? request->task->restart_after - resident->jobs_done - 1
+                       : RUN_MOST_FOLLOWERS;
+    if (!resident->is_quick || !resident->program.running || !resident->burst.board ||
+        !request->find_followers || own_size >= PIPE_BUF)
+        return;
+    struct run_followers followers;
+    followers.count = 0;
+    followers.most = MIN(left, RUN_MOST_FOLLOWERS);
+    followers.room = PIPE_BUF - own_size;
+    request->find_followers(request->context, &followers);
+    if (followers.count == 0)
+        return;
+    for (size_t i = 0; i < followers.count; i++)
+        add_plugin_job(job, followers.jobs[i].job_id, 1, followers.jobs[i].args, (struct slice){0});
+    burst_begin(&resident->burst);
+    bool sent = write(resident->program.fds[JOBS_FD], job->data, job->size) > 0;
+    if (sent) {
+        program_await_any_sign(&resident->program, BURST_PATIENCE);
+        burst_end(&resident->burst, (int)followers.count);
+    }
+    request->keep_followers(request->context, sent ? resident->burst.answered : 0);
+    job->size = own_size;
+}
+
 void resident_run(struct resident *resident, const struct run_request *request,
                   struct run_outcome *outcome) {
-    if (resident->program.running)
-        check_idle(resident, request);
-    int64_t deadline = program_deadline(request->task);
+    int64_t began = clock_monotonic(), deadline = program_deadline(request->task);
     write_job(request, &resident->job);
+    if (!request->is_follower) {
+        if (resident->program.running)
+            check_idle(resident, request, began);
+        try_burst(resident, request);
+    }
+    if (burst_take_reply(&resident->burst, outcome)) {
+        resident->jobs_done++;
+        return;
+    }
     while ((resident->program.running || start(resident, request, outcome)) &&
            !exchange(resident, request, deadline, outcome))
         run_outcome_clear(outcome);
@@ -157,6 +209,7 @@ void resident_run(struct resident *resident, const struct run_request *request,
     if (++resident->jobs_done == request->task->restart_after)
         let_exit(resident);
     resident->idle_since = clock_monotonic();
+    resident->is_quick = resident->idle_since - began < QUICK_JOB;
     if (resident->job.capacity + resident->reply.capacity > MIB) {
         buffer_free(&resident->job);
         buffer_free(&resident->reply);
@@ -166,6 +219,7 @@ void resident_run(struct resident *resident, const struct run_request *request,
 void resident_retire(struct resident *resident) {
     let_exit(resident);
     program_release(&resident->program);
+    burst_close(&resident->burst);
     buffer_free(&resident->job);
     buffer_free(&resident->reply);
 }

@@ -2,6 +2,7 @@
  * only in how a job and its reply are written. */
 #pragma once
 
+#include "daemon/runner/burst.h"
 #include "daemon/runner/program.h"
 
 /* A zeroed one is ready for its first job. It must not move once used. */
@@ -10,6 +11,8 @@ struct resident {
     struct buffer job, reply;
     int64_t jobs_done; /* by this process */
     int64_t idle_since;
+    struct burst burst;
+    bool is_quick; /* its last jobs were, so a burst is worth trying */
 };
 
 void resident_run(struct resident *resident, const struct run_request *request,

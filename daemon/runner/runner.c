@@ -141,7 +141,7 @@ void runner_run(struct runner_set *runners, const struct run_request *request,
         runners->generation = task->config->generation;
         retire_slots_before(runners, runners->generation);
     }
-    if (request->should_stop(request->context))
+    if (!request->is_follower && request->should_stop(request->context))
         outcome_stopped(outcome);
     else if (task->kind == TASK_COMMAND || task->kind == TASK_SHELL)
         run_command(&runners->commands, request, outcome);

@@ -8,6 +8,24 @@ enum run_stream {
     RUN_STDERR
 };
 
+enum {
+    RUN_MOST_FOLLOWERS = 31
+};
+
+/* Jobs of the same task, without stdin, that may start right after this one. */
+struct run_followers {
+    size_t count, most;
+    size_t room; /* for their args, less RUN_FOLLOWER_OVERHEAD for each */
+    struct run_follower {
+        int64_t job_id;
+        struct slice args;
+    } jobs[RUN_MOST_FOLLOWERS];
+};
+
+enum {
+    RUN_FOLLOWER_OVERHEAD = 40
+};
+
 struct run_request {
     const struct task_config *task;
     int64_t job_id;
@@ -24,6 +42,13 @@ struct run_request {
     /* A non-blocking eventfd, written after should_stop turns true. The runner reads it when it is
      * readable; it may also be readable for no reason. Unused for an in_process plugin. */
     int wake_fd;
+
+    /* Optional, for a plugin host that answers quickly: find first attempts to send along, and
+     * later learn how many of them have begun. The thread must pass exactly those to runner_run
+     * next, with the same task, even if they are to stop. */
+    void (*find_followers)(void *context, struct run_followers *followers);
+    void (*keep_followers)(void *context, size_t count);
+    bool is_follower;
 };
 
 enum run_status {

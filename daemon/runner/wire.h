@@ -26,6 +26,7 @@ enum {
     JOBS_FD = 3,
     REPLIES_FD = 4,
     PLUGIN_FD = 5,
+    BURST_FD = 6,
     PROGRAM_FD_COUNT
 };
 
@@ -58,7 +59,7 @@ struct report {
     bool out_of_memory;
 };
 
-/* A job for a plugin host. The args, a NUL and the input follow. */
+/* A job for a plugin host. The args, a NUL and the input follow; in a burst, then the next job. */
 struct job_header {
     int64_t id;
     int32_t attempt, has_input;

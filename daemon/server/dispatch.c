@@ -6,6 +6,8 @@
 #include "proto/json_write.h"
 #include "proto/limits.h"
 
+#include <ctype.h>
+
 enum method_flag {
     ADMIN_ONLY = 1,
     NO_PARAMS = 2,
@@ -177,7 +179,7 @@ static struct slice without_padding(struct slice line) {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
     if (line.size >= 3 && memcmp(line.data, byte_order_mark, 3) == 0)
         line = (struct slice){line.data + 3, line.size - 3};
-    while (line.size && memchr(" \t\r", line.data[line.size - 1], 3))
+    while (line.size && isspace((unsigned char)line.data[line.size - 1]))
         line.size--;
     return line;
 }

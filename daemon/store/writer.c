@@ -2,8 +2,6 @@
 
 #include "daemon/store/schema.h"
 
-#include <uthash.h>
-
 /* What a row and its share of the pages take, beside its texts. */
 enum {
     ROW_OVERHEAD = 80
@@ -30,6 +28,13 @@ struct origin_key {
     int64_t uid;
 };
 
+static unsigned hash_key(const struct origin_key *key) {
+    return (unsigned)(((uintptr_t)key->task ^ (uintptr_t)key->pool) / 16 + key->uid);
+}
+
+#define HASH_FUNCTION(key, size, hash) ((hash) = hash_key(key))
+#include <uthash.h>
+
 struct known_origin {
     struct origin_key key;
     int64_t id;
@@ -45,9 +50,8 @@ static int64_t run_for_origin(struct database *database, const char *sql, struct
 
 static int64_t origin_of(struct writer *writer, const struct job_record *record) {
     struct origin_key key = {record->task, record->pool, record->uid};
-    struct known_origin *origin = writer->last_origin;
-    if (!origin || memcmp(&origin->key, &key, sizeof key) != 0)
-        HASH_FIND(hh, writer->origins, &key, sizeof key, origin);
+    struct known_origin *origin;
+    HASH_FIND(hh, writer->origins, &key, sizeof key, origin);
     if (!origin) {
         origin = xmalloc(sizeof *origin);
         origin->key = key;
@@ -58,7 +62,7 @@ static int64_t origin_of(struct writer *writer, const struct job_record *record)
                            "SELECT id FROM origins WHERE uid = ? AND task = ? AND pool = ?", key);
         HASH_ADD(hh, writer->origins, key, sizeof key, origin);
     }
-    writer->last_origin = origin;
+
     return origin->id;
 }
 
@@ -69,7 +73,6 @@ void writer_forget_origins(struct writer *writer) {
         next = origin->hh.next;
         free(origin);
     }
-    writer->last_origin = NULL;
 }
 
 /* Returns whether the job has a row. */
@@ -185,9 +188,10 @@ void writer_write(struct writer *writer, const struct store_write *writes, size_
                                            record->progress.ended_at},
                       1);
         groups[shape][gathered[shape]++] = row;
-        if (gathered[shape] == GROUP_ROWS)
+        if (gathered[shape] == GROUP_ROWS) {
             write_rows(&writer->database, &shapes[shape], groups[shape], GROUP_ROWS);
-        gathered[shape] %= GROUP_ROWS;
+            gathered[shape] = 0;
+        }
     }
     for (int shape = 0; shape < ROW_SHAPES; shape++)
         for (int i = 0; i < gathered[shape]; i++)

@@ -7,7 +7,7 @@
 struct writer {
     struct database database;
     struct tallies tallies;
-    struct known_origin *origins, *last_origin;
+    struct known_origin *origins;
 };
 
 void writer_write(struct writer *writer, const struct store_write *writes, size_t count);

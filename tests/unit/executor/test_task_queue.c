@@ -39,9 +39,34 @@ static struct entry *model_take(int at) {
     return entry;
 }
 
+static bool any_task(struct executor_task *task, void *context) {
+    (void)task, (void)context;
+    return true;
+}
+
+/* As several workers would: each takes a run, and they give back in any order. */
+static bool take_runs_and_put_some_back(unsigned *seed) {
+    struct task_run runs[3];
+    size_t keep[3];
+    bool right = true;
+    for (int i = 0, at = 0; i < 3; i++) {
+        task_queue_take_run(&queue, any_task, NULL, rand_r(seed) % 8, &runs[i]);
+        keep[i] = rand_r(seed) % 2 ? 0 : rand_r(seed) % (runs[i].count + 1);
+        for (size_t n = 0; n < runs[i].count; n++)
+            right &= runs[i].tasks[n] == &(n < keep[i] ? model_take(at) : model[at++])->task;
+    }
+    for (int turn = 0, i = rand_r(seed) % 3, step = 1 + rand_r(seed) % 2; turn < 3;
+         turn++, i = (i + step) % 3)
+        if (keep[i] < runs[i].count)
+            task_queue_put_back(&queue, &runs[i], keep[i]);
+    return right;
+}
+
 static bool take_something(unsigned *seed) {
     int at = 0;
-    switch (rand_r(seed) % 3) {
+    switch (rand_r(seed) % 4) {
+    case 3:
+        return take_runs_and_put_some_back(seed);
     case 0:
         return task_queue_take(&queue) == &model[0]->task && !remove_entry(model_take(0));
     case 1:

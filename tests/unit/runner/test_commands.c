@@ -105,6 +105,7 @@ START_TEST(nothing_of_the_daemon_leaks) {
     sigprocmask(SIG_BLOCK, &blocked, NULL);
     signal(SIGHUP, SIG_IGN);
     AUTO_CLOSE int stray = open("/dev/null", O_RDONLY);
+    ck_assert_int_ge(stray, 0);
     use_tasks("fds: {command: [ls, /proc/self/fd]}, limit: {shell: ulimit -n},"
               "signals: {command: [grep, -cE, '^Sig(Blk|Ign):.0*$', /proc/self/status]}");
     RUN(.task = "fds");
