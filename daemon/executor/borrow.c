@@ -7,14 +7,12 @@ static struct worker *current_worker(void) {
     return CONTAINER_OF(executor_thread_current(), struct worker, thread);
 }
 
-enum { SHORTEST_QUEUE = 8 };
-
-/* The worker's fair share at most, so that the others do not go short for it. */
+/* The worker's fair share, so that the others do not go short; but a few are not worth sharing. */
 static size_t most_to_borrow(const struct executor *pool) {
-    if (pool->queue.size < SHORTEST_QUEUE || pool->paused || run_state(pool) >= EXECUTOR_STOP ||
+    if (pool->paused || run_state(pool) >= EXECUTOR_STOP ||
         worker_count(pool) > pool->settings.max_size)
         return 0;
-    return MIN(pool->queue.size / worker_count(pool), EXECUTOR_MOST_BORROWED);
+    return MIN(MAX(pool->queue.size / worker_count(pool), EXECUTOR_MOST_BORROWED / 2), EXECUTOR_MOST_BORROWED);
 }
 
 size_t executor_borrow(executor_task_filter *wanted, void *context) {

@@ -185,7 +185,7 @@ bool executor_is_terminating(struct executor *pool);
 bool executor_is_terminated(struct executor *pool);
 
 /* For a task that can do the work of its successors along with its own; only it may call these.
- * Borrowing takes tasks off the head of a long queue for as long as `wanted` says so, and returns
+ * Borrowing takes tasks off the head of the queue for as long as `wanted` says so, and returns
  * how many. `wanted` runs under the pool's lock. They still count as queued, but are past removing:
  * this worker runs them next, each in the usual way, whatever happens to the pool meanwhile. */
 enum {
