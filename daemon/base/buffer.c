@@ -41,6 +41,14 @@ void buffer_add_int(struct buffer *buffer, int64_t value) {
     buffer_add(buffer, first, digits + sizeof digits - first);
 }
 
+void buffer_add_lines_as_list(struct buffer *buffer, struct slice lines) {
+    size_t start = buffer->size;
+    buffer_add(buffer, lines.data, lines.size);
+    for (size_t at = start; at < buffer->size; at++)
+        if (buffer->data[at] == '\n')
+            buffer->data[at] = ',';
+}
+
 void buffer_drop_front(struct buffer *buffer, size_t size) {
     buffer->size -= size;
     if (size && buffer->size)

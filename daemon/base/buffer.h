@@ -24,6 +24,8 @@ void buffer_grow(struct buffer *buffer, size_t extra);
 void buffer_free(struct buffer *buffer);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
 void buffer_add_int(struct buffer *buffer, int64_t value);
+/* Adds lines with a comma in place of each newline, as the elements of a JSON array. */
+void buffer_add_lines_as_list(struct buffer *buffer, struct slice lines);
 void buffer_drop_front(struct buffer *buffer, size_t size);
 /* The contents followed by a NUL; valid until the buffer next changes. */
 const char *buffer_text(struct buffer *buffer);

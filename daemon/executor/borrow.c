@@ -12,7 +12,8 @@ static size_t most_to_borrow(const struct executor *pool) {
     if (pool->paused || run_state(pool) >= EXECUTOR_STOP ||
         worker_count(pool) > pool->settings.max_size)
         return 0;
-    return MIN(MAX(pool->queue.size / worker_count(pool), EXECUTOR_MOST_BORROWED / 2), EXECUTOR_MOST_BORROWED);
+    return MIN(MAX(pool->queue.size / worker_count(pool), EXECUTOR_MOST_BORROWED / 2),
+               EXECUTOR_MOST_BORROWED);
 }
 
 size_t executor_borrow(executor_task_filter *wanted, void *context) {
@@ -44,5 +45,8 @@ void executor_give_back(size_t keep) {
         return;
     lock_acquire(&worker->pool->main_lock);
     put_back_borrowed(worker, keep);
+    /* The others may have left, seeing an empty queue. */
+    if (run_state(worker->pool) == EXECUTOR_SHUTDOWN)
+        add_owed_workers(worker->pool);
     unlock_and_signal(worker->pool);
 }

@@ -1,6 +1,7 @@
 #include "daemon/jobs/attempt.h"
 
 #include "daemon/jobs/engine.h"
+#include "daemon/jobs/followers.h"
 #include "daemon/jobs/progress.h"
 #include "daemon/runner/arguments.h"
 #include "proto/json_read.h"
@@ -15,14 +16,6 @@ enum {
 
 static _Thread_local struct runner_set *runners;
 static _Thread_local unsigned unannounced_reports;
-/* This worker's next jobs have begun already, under this definition, which its runners keep alive.
- */
-static _Thread_local size_t followers_due;
-static _Thread_local const struct task_config *followers_config;
-
-static struct job *job_of(struct executor_task *task) {
-    return CONTAINER_OF(task, struct job, as_task);
-}
 
 static void post(struct job *job, enum report what) {
     if (atomic_fetch_or(&job->reports, what) == 0)
@@ -37,7 +30,7 @@ static void report(struct job *job, enum report what, bool urgent) {
         uv_async_send(&jobs->wakeup);
 }
 
-static enum gate gate_for(const struct job *job, const struct task_config *config) {
+enum gate attempt_gate(const struct job *job, const struct task_config *config) {
     atomic_int *careful = &jobs_of(job)->careful_starts;
     if (!config->idempotent || jobs_of(job)->store_is_behind ||
         (job->recovered && *careful > 0 && atomic_fetch_sub(careful, 1) > 0))
@@ -47,8 +40,9 @@ static enum gate gate_for(const struct job *job, const struct task_config *confi
 
 static struct attempt *attempt_new(struct job *job) {
     struct jobs *jobs = jobs_of(job);
+    const struct task_config *begun_under = followers_take_next();
     pthread_mutex_lock(&jobs->config_lock);
-    const struct task_config *config = followers_due ? followers_config : job->task->config;
+    const struct task_config *config = begun_under ?: job->task->config;
     config_ref(config->config);
     pthread_mutex_unlock(&jobs->config_lock);
 
@@ -60,9 +54,9 @@ static struct attempt *attempt_new(struct job *job) {
                                 .wake_lock = PTHREAD_MUTEX_INITIALIZER,
                                 .wake_fd = -1,
                                 .outcome = {.status = RUN_STOPPED, .exit_code = -1},
-                                .is_follower = followers_due > 0,
-                                .gate = followers_due ? GATE_OPEN : gate_for(job, config)};
-    followers_due -= attempt->is_follower;
+                                .is_follower = begun_under,
+                                .gate = begun_under ? GATE_OPEN : attempt_gate(job, config)};
+
     memccpy(attempt->thread, executor_thread_name(), '\0', sizeof attempt->thread - 1);
     sem_init(&attempt->gate_opened, 0, 0);
     return attempt;
@@ -137,41 +131,6 @@ static bool check_args_again(struct attempt *attempt, struct slice *args, struct
     return false;
 }
 
-struct search {
-    const struct attempt *leader;
-    struct run_followers *followers;
-};
-
-/* A follower starts with no attempt of its own yet, so it must need nothing done first. */
-static bool add_follower(struct executor_task *task, void *context) {
-    const struct search *search = context;
-    const struct task_config *config = search->leader->config;
-    struct run_followers *followers = search->followers;
-    const struct job *job = job_of(task);
-    struct slice args = job_text(job, TEXT_ARGS);
-    size_t size = args.size + RUN_FOLLOWER_OVERHEAD;
-    if (followers->count == followers->most || size > followers->room ||
-        job->task != search->leader->job->task || job->attempt_count || job->recovered ||
-        job->stop_requested || job->texts_present & 1 << TEXT_INPUT ||
-        job->checked_generation != config->config->generation || gate_for(job, config) != GATE_OPEN)
-        return false;
-    followers->jobs[followers->count++] = (struct run_follower){job->id, args};
-    followers->room -= size;
-    return true;
-}
-
-static void find_followers(void *context, struct run_followers *followers) {
-    const struct attempt *leader = context;
-    if (leader->config->idempotent)
-        executor_borrow(add_follower, &(struct search){leader, followers});
-}
-
-static void keep_followers(void *context, size_t count) {
-    executor_give_back(count);
-    followers_due = count;
-    followers_config = ((const struct attempt *)context)->config;
-}
-
 static void run_in_runner(struct attempt *attempt) {
     struct job *job = attempt->job;
     AUTO_BUFFER struct buffer checked_args = {0};
@@ -185,8 +144,8 @@ static void run_in_runner(struct attempt *attempt) {
                                   .output = take_output,
                                   .should_stop = should_stop,
                                   .wake_fd = -1,
-                                  .find_followers = find_followers,
-                                  .keep_followers = keep_followers,
+                                  .find_followers = followers_find,
+                                  .keep_followers = followers_keep,
                                   .is_follower = attempt->is_follower};
     if (!check_args_again(attempt, &request.args, &checked_args))
         return;

@@ -128,14 +128,6 @@ static bool gather(void *context, struct slice line, const json_t *parsed) {
     return ++gathering->count < gathering->limit && gathering->lines->size < gathering->most_bytes;
 }
 
-static void add_elements(struct buffer *out, struct slice lines) {
-    size_t start = out->size;
-    buffer_add(out, lines.data, lines.size);
-    for (size_t at = start; at < out->size; at++)
-        if (out->data[at] == '\n')
-            out->data[at] = ',';
-}
-
 int error_search_latest(struct error_search *search, const char *path, struct error_cursor *end,
                         struct buffer *out) {
     AUTO_LOG_FILES struct log_files log = open_files(path);
@@ -161,7 +153,7 @@ int error_search_latest(struct error_search *search, const char *path, struct er
         for (; found.count > search->limit && first < lines.size; found.count--)
             first = strchrnul(buffer_text(&lines) + first + 1, '\n') - lines.data;
         if (first < lines.size)
-            add_elements(out, (struct slice){lines.data + first, lines.size - first});
+            buffer_add_lines_as_list(out, (struct slice){lines.data + first, lines.size - first});
         lines.size = start;
     }
     return log.error;
@@ -182,7 +174,7 @@ int error_search_after(const struct error_search *search, const char *path,
         cursor->offset = scan(search, file->stream, same ? cursor->offset : 0, file->status.st_size,
                               gather, &found);
     }
-    add_elements(out, buffer_slice(&lines));
+    buffer_add_lines_as_list(out, buffer_slice(&lines));
     return log.error;
 }
 

@@ -75,6 +75,10 @@ struct job {
     char texts[]; /* each one present: its size, its bytes and a NUL */
 };
 
+static inline struct job *job_of(struct executor_task *task) {
+    return CONTAINER_OF(task, struct job, as_task);
+}
+
 /* Copies everything but the names and the state. */
 struct job *job_new(const struct job_record *record);
 void job_free(struct job *job);

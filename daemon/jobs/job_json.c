@@ -13,11 +13,8 @@ static const char *const admission_names[] = {
 static void write_attempts(struct buffer *out, struct slice lines) {
     json_write_key(out, "attempts");
     buffer_add_char(out, '[');
-    size_t start = out->size;
-    buffer_add(out, lines.data, lines.size);
-    for (size_t at = start; at < out->size; at++)
-        if (out->data[at] == '\n')
-            out->data[at] = at + 1 < out->size ? ',' : ']';
+    buffer_add_lines_as_list(out, (struct slice){lines.data, lines.size - 1});
+    buffer_add_char(out, ']');
 }
 
 static void write_progress(struct buffer *out, const struct job_progress *progress) {

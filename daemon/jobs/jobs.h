@@ -42,6 +42,11 @@ void jobs_observe(struct jobs *jobs, struct jobs_observer observer);
  */
 uint64_t jobs_save_now(struct jobs *jobs);
 
+/* For uv_close, on a handle that was allocated by itself. */
+static inline void free_handle(uv_handle_t *handle) {
+    free(handle);
+}
+
 /* Configuration and pools */
 
 const struct config *jobs_config(const struct jobs *jobs);

@@ -37,10 +37,6 @@ static void start_deadline(struct attempt *attempt) {
     timer_start(attempt->deadline, on_deadline, attempt->config->timeout);
 }
 
-static void free_handle(uv_handle_t *handle) {
-    free(handle);
-}
-
 static void open_gate(struct attempt *attempt) {
     if (attempt->gate == GATE_OPEN)
         return;

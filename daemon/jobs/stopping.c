@@ -9,6 +9,13 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+/* Done again on every turn, as a worker may give borrowed jobs back to a queue at any time. */
+static void empty_queues(struct jobs *jobs) {
+    for (struct pool *pool = jobs->pools; pool; pool = pool->next)
+        if (pool->executor && (pool->paused || jobs->stage != STOP_DRAINING))
+            executor_drain_queue(pool->executor);
+}
+
 void jobs_shutdown(struct jobs *jobs, void (*stopped)(void *context, bool all_saved),
                    void *context) {
     jobs->stage = STOP_DRAINING;
@@ -16,21 +23,13 @@ void jobs_shutdown(struct jobs *jobs, void (*stopped)(void *context, bool all_sa
     jobs->stopped = stopped;
     jobs->stopped_context = context;
     placement_review(jobs);
-    for (struct pool *pool = jobs->pools; pool; pool = pool->next) {
+    for (struct pool *pool = jobs->pools; pool; pool = pool->next)
         if (pool->executor)
             executor_shutdown(pool->executor);
-        if (pool->executor && pool->paused)
-            executor_drain_queue(pool->executor);
-    }
 }
 
 void jobs_end_drain(struct jobs *jobs) {
-    if (jobs->stage != STOP_DRAINING)
-        return;
-    jobs->stage = STOP_FINISHING;
-    for (struct pool *pool = jobs->pools; pool; pool = pool->next)
-        if (pool->executor)
-            executor_drain_queue(pool->executor);
+    jobs->stage = MAX(jobs->stage, STOP_FINISHING);
 }
 
 static void on_grace_over(uv_timer_t *timer) {
@@ -80,6 +79,7 @@ void stopping_advance(struct jobs *jobs) {
         jobs_end_drain(jobs);
         progress_stop_attempts(jobs, false);
     }
+    empty_queues(jobs);
     if (!work_is_over(jobs) || saving->last_begun != saving->last_tried)
         return;
     if (!saving->closing) {

@@ -57,10 +57,6 @@ void job_reply_catch_up(struct connection *connection) {
         request_fail(request, &error);
 }
 
-static void free_handle(uv_handle_t *handle) {
-    free(handle);
-}
-
 static void stop_timer(struct request *request) {
     if (request->state)
         uv_close(request->state, free_handle);

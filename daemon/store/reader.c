@@ -17,16 +17,12 @@ struct reader {
     struct job_record copy; /* the last from reader_get; it owns its slices */
 };
 
-static void *field_of(struct job_record *record, int field) {
-    return (char *)record + schema_fields[field].offset;
-}
-
 static void each_slice(struct job_record *record, void (*apply)(struct slice *slice)) {
     apply(&record->args);
     apply(&record->input);
     for (int field = 0; field < SCHEMA_FIELDS; field++)
         if (schema_fields[field].type != FIELD_INT)
-            apply(field_of(record, field));
+            apply(schema_field_of(record, field));
 }
 
 struct reader *reader_open(const char *state_dir) {
@@ -97,9 +93,9 @@ static bool visit_row(struct reader *reader, sqlite3_stmt *row, enum reader_dept
     for (int field = 0; field < SCHEMA_FIELDS; field++) {
         int column = COLUMN_FIRST_FIELD + field;
         if (schema_fields[field].type == FIELD_INT)
-            *(int64_t *)field_of(&record, field) = sqlite3_column_int64(row, column);
+            *(int64_t *)schema_field_of(&record, field) = sqlite3_column_int64(row, column);
         else
-            *(struct slice *)field_of(&record, field) = database_column_text(row, column);
+            *(struct slice *)schema_field_of(&record, field) = database_column_text(row, column);
     }
     sqlite3_stmt *payload = NULL;
     if (!record.args.data) {

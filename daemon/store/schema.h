@@ -44,5 +44,9 @@ struct schema_field {
 
 extern const struct schema_field schema_fields[SCHEMA_FIELDS];
 
+static inline void *schema_field_of(const struct job_record *record, int field) {
+    return (char *)record + schema_fields[field].offset;
+}
+
 /* Creates or migrates the tables. A file that is not ours to write is left untouched. */
 bool schema_prepare(struct database *database, struct buffer *error);

@@ -114,10 +114,6 @@ static void write_unchanging_parts(struct database *database, const struct store
                      write->parents[i]);
 }
 
-static const void *field_of(const struct job_record *record, int field) {
-    return (const char *)record + schema_fields[field].offset;
-}
-
 static void bind_row(sqlite3_stmt *statement, int index, const struct row *row, int fields) {
     const struct job_record *record = row->record;
     sqlite3_bind_int64(statement, index + COLUMN_ORIGIN, row->origin);
@@ -126,9 +122,9 @@ static void bind_row(sqlite3_stmt *statement, int index, const struct row *row, 
                        has_payload(record) ? (struct slice){0} : record->args);
     index += COLUMN_FIRST_FIELD;
     for (int field = 0; field < fields; field++, index++) {
-        const struct slice *bytes = field_of(record, field);
+        const struct slice *bytes = schema_field_of(record, field);
         if (schema_fields[field].type == FIELD_INT)
-            sqlite3_bind_int64(statement, index, *(const int64_t *)field_of(record, field));
+            sqlite3_bind_int64(statement, index, *(const int64_t *)schema_field_of(record, field));
         else if (schema_fields[field].type == FIELD_TEXT)
             database_bind_text(statement, index, *bytes);
         else
@@ -166,9 +162,9 @@ static enum row_shape measure(struct row *row) {
     bool usual = true;
     row->size = ROW_OVERHEAD + record->args.size + record->input.size + record->progress.file_bytes;
     for (int field = SCHEMA_USUAL_FIELDS; field < SCHEMA_FIELDS; field++) {
-        const struct slice *bytes = field_of(record, field);
+        const struct slice *bytes = schema_field_of(record, field);
         bool is_int = schema_fields[field].type == FIELD_INT;
-        usual &= is_int ? !*(const int64_t *)field_of(record, field) : !bytes->data;
+        usual &= is_int ? !*(const int64_t *)schema_field_of(record, field) : !bytes->data;
         row->size += is_int ? 0 : bytes->size;
     }
     return usual ? ROW_USUAL : ROW_WHOLE;

@@ -67,3 +67,13 @@ def test_jobs_behind_one_that_hangs_can_be_cancelled(daemons: Daemons) -> None:
     daemon.client.call("cancel", id=ids[310])
     assert daemon.client.wait(ids[310])["state"] == "cancelled"
     assert starts(daemon) == ids[:311]
+
+
+def test_a_pause_and_a_stop_in_mid_burst_lose_no_job(daemons: Daemons) -> None:
+    daemon = daemons.start(pool={"core_size": 4}, tasks={"mixed": MIXED})
+    ids = run_backlog(daemon, (["nothing"] * 50 + ["print"]) * 100)
+    client = daemon.client
+    client.write_messages([client.request("pause", pool="default"), client.request("shutdown_now")])
+    assert daemon.await_exit() == 0
+    ended = daemon.start().client.call_many("wait", ({"id": job} for job in ids))
+    assert {job["state"] for job in ended} == {"succeeded"}

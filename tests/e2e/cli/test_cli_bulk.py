@@ -31,7 +31,7 @@ def test_line_ends_and_blank_lines(daemon: Daemon) -> None:
     assert daemon.cli("submit", "noop", "--each", "x", "--wait").status == 0
 
 
-def test_odd_names_and_retry_of_just_the_failures(daemons: Daemons) -> None:
+def test_field_case_16_odd_names_and_retry_of_the_failures(daemons: Daemons) -> None:
     daemon = daemons.start(tasks={"read": {"command": ["cat", "$f"], "params": {"f": "path"}}})
     odd = [b"a b", b"'\"", b"new\nline", b"\xff\xfe", b"\x1b[31m", b"-n", b"cr\r", "\x9b".encode()]
     names = [b"%d" % i + odd[i % len(odd)] for i in range(200)]

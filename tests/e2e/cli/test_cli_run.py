@@ -75,7 +75,7 @@ def test_finds_the_users_daemon(daemons: Daemons) -> None:
 
 
 @pytest.mark.parametrize("rejection", ["abort", "discard"])
-def test_full_pool_is_75(daemons: Daemons, gates: Gates, rejection: str) -> None:
+def test_field_case_18_a_full_pool_is_75(daemons: Daemons, gates: Gates, rejection: str) -> None:
     daemon = daemons.start(pool={"core_size": 1, "queue_capacity": 0, "rejection": rejection})
     job = daemon.client.submit("gate", gates.args("a"))
     assert daemon.cli("submit", "true").status == 75

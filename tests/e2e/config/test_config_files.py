@@ -143,7 +143,7 @@ def test_a_bad_config_fails_both(scratch: Path, config: Json) -> None:
     assert not VALIDATOR.is_valid(config)
 
 
-def test_field_case_2_check_warns_of_a_max_size_out_of_reach(scratch: Path) -> None:
+def test_field_case_02_check_warns_of_a_max_size_out_of_reach(scratch: Path) -> None:
     outcome = check(scratch, pool(core_size=1, max_size=8))
     assert outcome.status == 0
     assert "hardly ever" in outcome.err and "threads_first" in outcome.err
