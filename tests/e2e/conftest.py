@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -12,6 +13,13 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support import SANITIZED, Daemon, Daemons, Gates, processes  # noqa: E402
+
+
+def pytest_configure() -> None:
+    """Run in the background or under nohup, we would pass these on as ignored."""
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
