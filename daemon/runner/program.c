@@ -218,10 +218,14 @@ static enum program_ending explain_report(const struct program *program,
     outcome->exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
     outcome->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     AUTO_BUFFER struct buffer text = {0};
-    if (report->stopped && event == PROGRAM_OVERDUE) {
+    /* One that takes jobs may go because its pipes were closed, before the order to stop reaches
+     * it. */
+    bool takes_jobs = program->task->kind == TASK_PLUGIN || program->task->kind == TASK_RESIDENT;
+    bool stopped = report->stopped || (takes_jobs && event != PROGRAM_ENDED);
+    if (stopped && event == PROGRAM_OVERDUE) {
         units_format_duration(program->task->timeout, &text);
         outcome_fail(outcome, RUN_TIMEOUT, "timed out after %s", buffer_text(&text));
-    } else if (report->stopped) {
+    } else if (stopped) {
         outcome_stopped(outcome);
     } else if (report->out_of_memory) {
         units_format_size(program->task->max_memory, &text);

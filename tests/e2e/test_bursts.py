@@ -76,4 +76,4 @@ def test_a_pause_and_a_stop_in_mid_burst_lose_no_job(daemons: Daemons) -> None:
     client.write_messages([client.request("pause", pool="default"), client.request("shutdown_now")])
     assert daemon.await_exit() == 0
     ended = daemon.start().client.call_many("wait", ({"id": job} for job in ids))
-    assert {job["state"] for job in ended} == {"succeeded"}
+    assert [job for job in ended if job["state"] != "succeeded"] == []

@@ -18,9 +18,12 @@ fuzz-programs:
 	$(MAKE) BUILD=$(FUZZ_BUILD) CC=clang SANITIZE=address,undefined \
 		CFLAGS='-O1 -g -fsanitize=fuzzer-no-link' $(FUZZ_NAMES:%=$(FUZZ_BUILD)/fuzz_%)
 
+# Its workers are busy between inputs, so leaks are looked for only at exit, once they are joined.
+fuzz-dispatch: FUZZ_FLAGS := -detect_leaks=0
+
 $(FUZZ_RUNS): fuzz-%: fuzz-programs
 	@mkdir -p $(FUZZ_BUILD)/corpus/$*
-	$(FUZZ_BUILD)/fuzz_$* -max_total_time=$(FUZZ_SECONDS) -timeout=20 -verbosity=0 \
+	$(FUZZ_BUILD)/fuzz_$* -max_total_time=$(FUZZ_SECONDS) -timeout=20 -verbosity=0 $(FUZZ_FLAGS) \
 		-print_final_stats=1 -artifact_prefix=$(FUZZ_BUILD)/$*- \
 		$(addprefix -dict=,$(wildcard tests/fuzz/$*.dict)) \
 		$(FUZZ_BUILD)/corpus/$* $(wildcard tests/fuzz/corpus/$*)
