@@ -12,11 +12,6 @@ enum {
 enum {
     GROUP_ROWS = 16
 };
-enum row_shape {
-    ROW_USUAL,
-    ROW_WHOLE,
-    ROW_SHAPES
-};
 
 struct row {
     const struct job_record *record;
@@ -136,28 +131,32 @@ static void bind_row(sqlite3_stmt *statement, int index, const struct row *row, 
 #define USUAL_ROW "(?,?,?,?,?,?,?,?,?,?)"
 #define WHOLE_ROW "(" TIMES_4("?,?,?,?,?,?,?") ")"
 
-static const struct shape {
+struct group {
     int fields;
-    const char *one, *group;
-} shapes[ROW_SHAPES] = {
-#define SHAPE(fields, columns, row)                                                                \
-    {                                                                                              \
-        fields, "REPLACE INTO jobs (" columns ") VALUES " row,                                     \
-            "REPLACE INTO jobs (" columns ") VALUES " TIMES_4(TIMES_4(row))                        \
-    }
-    [ROW_USUAL] = SHAPE(SCHEMA_USUAL_FIELDS, SCHEMA_USUAL_COLUMNS, USUAL_ROW),
-    [ROW_WHOLE] = SHAPE(SCHEMA_FIELDS, SCHEMA_COLUMNS, WHOLE_ROW),
+    const char *one_row, *all_rows; /* SQL */
+    int count;
+    struct row rows[GROUP_ROWS];
 };
 
-static void write_rows(struct database *database, const struct shape *shape, const struct row *rows,
-                       int count) {
-    sqlite3_stmt *statement = database_prepare(database, count == 1 ? shape->one : shape->group);
-    for (int i = 0; i < count; i++)
-        bind_row(statement, 1 + i * (COLUMN_FIRST_FIELD + shape->fields), &rows[i], shape->fields);
-    database_step(database, statement);
+#define REPLACE(columns, values) "REPLACE INTO jobs (" columns ") VALUES " values
+#define GROUP(fields, columns, row)                                                                \
+    { fields, REPLACE(columns, row), REPLACE(columns, TIMES_4(TIMES_4(row))), .count = 0 }
+
+static void write_group(struct database *database, struct group *group) {
+    bool full = group->count == GROUP_ROWS;
+    int columns = COLUMN_FIRST_FIELD + group->fields;
+    for (int i = 0; i < group->count; i++) {
+        sqlite3_stmt *statement =
+            database_prepare(database, full ? group->all_rows : group->one_row);
+        bind_row(statement, full ? 1 + i * columns : 1, &group->rows[i], group->fields);
+        if (!full || i == GROUP_ROWS - 1)
+            database_step(database, statement);
+    }
+    group->count = 0;
 }
 
-static enum row_shape measure(struct row *row) {
+/* Returns whether the usual columns hold all of it. */
+static bool measure(struct row *row) {
     const struct job_record *record = row->record;
     bool usual = true;
     row->size = ROW_OVERHEAD + record->args.size + record->input.size + record->progress.file_bytes;
@@ -167,29 +166,26 @@ static enum row_shape measure(struct row *row) {
         usual &= is_int ? !*(const int64_t *)schema_field_of(record, field) : !bytes->data;
         row->size += is_int ? 0 : bytes->size;
     }
-    return usual ? ROW_USUAL : ROW_WHOLE;
+    return usual;
 }
 
 void writer_write(struct writer *writer, const struct store_write *writes, size_t count) {
-    struct row groups[ROW_SHAPES][GROUP_ROWS];
-    int gathered[ROW_SHAPES] = {0};
+    struct group usual = GROUP(SCHEMA_USUAL_FIELDS, SCHEMA_USUAL_COLUMNS, USUAL_ROW);
+    struct group whole = GROUP(SCHEMA_FIELDS, SCHEMA_COLUMNS, WHOLE_ROW);
     for (const struct store_write *write = writes; write < writes + count; write++) {
         const struct job_record *record = &write->record;
         struct row row = {record, .origin = origin_of(writer, record)};
-        enum row_shape shape = measure(&row);
+        struct group *group = measure(&row) ? &usual : &whole;
         if (!uncount_old_row(writer, write, row.origin))
             write_unchanging_parts(&writer->database, write);
         tallies_count(&writer->tallies,
                       (struct tallied_job){record->id, row.origin, record->state, row.size,
                                            record->progress.ended_at},
                       1);
-        groups[shape][gathered[shape]++] = row;
-        if (gathered[shape] == GROUP_ROWS) {
-            write_rows(&writer->database, &shapes[shape], groups[shape], GROUP_ROWS);
-            gathered[shape] = 0;
-        }
+        group->rows[group->count++] = row;
+        if (group->count == GROUP_ROWS)
+            write_group(&writer->database, group);
     }
-    for (int shape = 0; shape < ROW_SHAPES; shape++)
-        for (int i = 0; i < gathered[shape]; i++)
-            write_rows(&writer->database, &shapes[shape], &groups[shape][i], 1);
+    write_group(&writer->database, &usual);
+    write_group(&writer->database, &whole);
 }
