@@ -38,20 +38,22 @@ struct job_details {
 };
 
 struct job {
-    /* Its worker reads these. They do not change while the job is in a pool, but for the atomics.
-     */
+    /* Its worker reads these. They do not change while the job is in a pool. */
     struct executor_task as_task;
     int64_t id;
     struct task *task;
     unsigned checked_generation; /* of the config that its args were checked against */
     uint8_t texts_present;
     bool recovered;
-    atomic_bool may_start_unsynced, stop_requested;
 
-    /* Its worker writes these, and posts the job when `reports` stops being 0. */
+    /* In a word of their own, as the compiler reads neighbouring fields a word at a time. */
+    _Alignas(8) atomic_bool may_start_unsynced;
+    atomic_bool stop_requested;
+    atomic_uchar reports; /* the worker posts the job when this stops being 0 */
+
+    /* Its worker writes these. */
     struct mail mail;
     struct attempt *attempt;
-    atomic_uchar reports;
 
     uint8_t state, shown_state; /* a final state is shown once it is on disk */
     int16_t stored_state;

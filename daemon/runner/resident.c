@@ -28,7 +28,8 @@ static bool start(struct resident *resident, const struct run_request *request,
     AUTO_LAUNCH struct launch launch;
     if (task->kind == TASK_PLUGIN) {
         launch_init_host(&launch, request, plugin_copies_find(task).fd);
-        launch.burst_fd = burst_fd = burst_open(&resident->burst);
+        burst_fd = burst_open(&resident->burst);
+        launch.burst_fd = burst_fd;
         const char *const words[] = {"serve", task->plugin, task->name, task->function};
         for (size_t i = 0; i < ARRAY_SIZE(words); i++)
             launch_add_word(&launch, words[i]);
