@@ -14,4 +14,4 @@ test-nats-cluster: all
 
 bench-nats: all
 	JOBPOOL_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e:tests/e2e/nats \
-		/usr/bin/python3 -B tests/bench/nats_bench.py $(BENCH_OPTIONS)
+		/usr/bin/python3 -B tests/bench/nats_bench.py $(BENCH_FLAGS)
