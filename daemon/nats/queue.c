@@ -93,10 +93,12 @@ static const char *first_difference(const json_t *config, json_t *wanted) {
 
 /* Replaces `*info` with what is then true of the stream. */
 static int bind_stream(const struct stream *stream, json_t **info, struct buffer *error) {
-    json_t *old = *info;
-    if (link_error(old) == JSStreamNotFoundErr) {
+    /* While another client creates it, a cluster can call a stream both taken and missing. */
+    for (int64_t since = 0; link_error(*info) == JSStreamNotFoundErr;) {
+        json_decref(*info);
         *info = create(stream);
-        json_decref(old);
+        if (link_error(*info) == JSStreamNotFoundErr)
+            link_stall(&since, link_error_text(*info));
     }
     json_t *config = json_object_get(*info, "config");
     const char *unfit = config ? first_difference(config, stream->needed) : NULL;
@@ -110,7 +112,7 @@ static int bind_stream(const struct stream *stream, json_t **info, struct buffer
     }
     if (config && first_difference(config, stream->chosen)) {
         json_object_update(config, stream->chosen);
-        old = *info;
+        json_t *old = *info;
         *info = link_api(json_incref(config), "STREAM.UPDATE.%s-%s", queue_name, stream->kind);
         json_decref(old);
     }
