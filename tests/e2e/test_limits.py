@@ -79,6 +79,18 @@ def test_batch_length(daemon: Daemon) -> None:
     assert client.jobs(task="noop") == []
 
 
+@pytest.mark.heavy
+def test_replies_held_for_a_batch(daemon: Daemon) -> None:
+    client = daemon.client
+    job = client.submit("echo", {"a": "x" * MIB}, delay_ms=FAR)
+    gets = [client.request("get", id=job) for _ in range(40)]
+    client.write_messages([[*gets, client.request("submit", task="true")]])
+    replies = sorted(client.read_message(), key=lambda reply: int(reply["id"]))
+    assert ["result" in reply for reply in replies] == [True] * 31 + [False] * 9 + [True]
+    assert_too_large(RpcError(replies[31]["error"]), "batch_reply_bytes")
+    assert len(client.get(job)["args"]["a"]) == MIB
+
+
 def test_names_and_dependencies(daemon: Daemon) -> None:
     client = daemon.client
     job = client.submit("true", label="x" * 1024, key="x" * 1024)
@@ -95,14 +107,38 @@ def test_subscriptions(daemon: Daemon) -> None:
     assert_too_large(daemon.client.refused("subscribe"), "subscriptions")
 
 
+def connect_and_wait(daemon: Daemon, job: int, times: int) -> Client:
+    """Returns once that many requests are in flight on a new connection."""
+    client = daemon.connect()
+    client.write(b'{"jsonrpc":"2.0","id":0,"method":"wait","params":{"id":%d}}\n' % job * times)
+    client.call("stats")
+    assert not client.has_input()
+    return client
+
+
 @pytest.mark.heavy
 def test_open_requests(daemon: Daemon) -> None:
     job = daemon.client.submit("true", delay_ms=FAR)
-    client = daemon.connect()
-    client.write(b'{"jsonrpc":"2.0","id":0,"method":"wait","params":{"id":%d}}\n' % job * 100_000)
-    assert_too_large(client.refused("wait", id=job), "requests")
+    client = connect_and_wait(daemon, job, 100_000)
+    assert client.refused("wait", id=job).data["limit"] == "open_requests"
     client.close()
     assert daemon.client.call("cancel", id=job)["state"] == "cancelled"
+
+
+@pytest.mark.heavy
+@pytest.mark.unsanitized
+def test_open_requests_in_all(daemon: Daemon) -> None:
+    job = daemon.client.submit("true", delay_ms=FAR)
+    greedy = [connect_and_wait(daemon, job, 50_000) for _ in range(10)]
+    assert_too_large(greedy[0].refused("wait", id=job), "open_requests_in_all")
+    modest = connect_and_wait(daemon, job, 16)
+    assert_too_large(modest.refused("wait", id=job), "open_requests_in_all")
+    assert daemon.client.run("true")["state"] == "succeeded"
+    greedy.pop().close()
+    eventually(lambda: bool(daemon.client.call("stats")["daemon"]["connections"] == 11))
+    assert modest.run("true")["state"] == "succeeded"
+    for client in greedy:
+        client.close()
 
 
 def test_bytes_held_by_queued_jobs(daemons: Daemons) -> None:
@@ -189,4 +225,21 @@ def test_unfinished_requests_on_many_connections(daemon: Daemon) -> None:
             client.write(b"x" * 15 * MIB)
     assert daemon.client.run("true")["state"] == "succeeded"
     refused = [client for client in clients if client.has_input()]
-    assert refused and all(client.error(None).reason == "too_large" for client in refused)
+    assert {client.error(None).data["limit"] for client in refused} == {"buffered_bytes"}
+
+
+@pytest.mark.parametrize(
+    "config, limit",
+    [
+        ({"pool": {"max_size": 32_769}}, "32768"),
+        ({"tasks": {"t": {"shell": "#" * (120 * 1024 + 1)}}}, "122880"),
+        ({"tasks": {"t": {"shell": ":", "params": {f"p{n}": "int" for n in range(257)}}}}, "256"),
+    ],
+    ids=["workers", "script", "params"],
+)
+def test_sizes_in_the_config(daemon: Daemon, daemons: Daemons, config: Json, limit: str) -> None:
+    too_large = daemons.create(**config).config
+    daemon.config.update(pools=too_large["pools"], tasks=too_large["tasks"])
+    with pytest.raises(RpcError, match=rf"\b{limit}\b"):
+        daemon.reload()
+    assert daemon.client.run("true")["state"] == "succeeded"

@@ -150,7 +150,7 @@ def test_a_subscriber_that_never_reads_is_dropped_and_slows_no_job(daemons: Daem
         assert daemon.client.run("quick", {"a": "x" * 1_000_000})["state"] == "succeeded"
     with deaf.socket.makefile("rb") as stream:
         last = json.loads(stream.readlines()[-1])
-    assert last["id"] is None and last["error"]["data"]["reason"] == "too_large"
+    assert last["id"] is None and last["error"]["data"]["limit"] == "unread_bytes"
 
 
 @pytest.mark.heavy
