@@ -93,6 +93,7 @@ bool program_start(struct program *program, const struct launch *launch,
     memset(theirs, -1, sizeof theirs);
     memset(program->fds, -1, sizeof program->fds);
     program->task = launch->task;
+    program->takes_jobs = launch->takes_jobs;
     program->running =
         open_descriptors(program, launch, theirs) && order_start(program, launch, theirs);
     close_all(theirs);
@@ -220,8 +221,7 @@ static enum program_ending explain_report(const struct program *program,
     AUTO_BUFFER struct buffer text = {0};
     /* One that takes jobs may go because its pipes were closed, before the order to stop reaches
      * it. */
-    bool takes_jobs = program->task->kind == TASK_PLUGIN || program->task->kind == TASK_RESIDENT;
-    bool stopped = report->stopped || (takes_jobs && event != PROGRAM_ENDED);
+    bool stopped = report->stopped || (program->takes_jobs && event != PROGRAM_ENDED);
     if (stopped && event == PROGRAM_OVERDUE) {
         units_format_duration(program->task->timeout, &text);
         outcome_fail(outcome, RUN_TIMEOUT, "timed out after %s", buffer_text(&text));

@@ -9,6 +9,7 @@ struct program {
     struct runner_process runner;
     bool running;              /* between program_start and program_finish */
     bool runner_is_new;        /* it was started for this program */
+    bool takes_jobs;           /* it has JOBS_FD and REPLIES_FD */
     int fds[PROGRAM_FD_COUNT]; /* the daemon's ends of its pipes, by its numbers; or -1 */
     const struct task_config *task;
     char *name, *folder; /* for messages */

@@ -68,7 +68,7 @@ static enum start_step become_program(const struct spawn *spawn) {
     const struct order *order = &spawn->order;
     if (order->max_memory && !cgroup_join(spawn->cgroup_parent, getppid()))
         return STEP_CGROUP;
-    /* The runner's own descriptors fill the low numbers, so none of these overwrites another. */
+    /* They came in this order, each above its number, so none overwrites one still to be moved. */
     for (int number = 0; number < PROGRAM_FD_COUNT; number++)
         if (spawn->fds[number] >= 0 && dup2(spawn->fds[number], number) < 0)
             return STEP_PROCESS;

@@ -159,6 +159,20 @@ START_TEST(exiting_in_a_job_is_a_crash) {
     ASSERT_FAILURE(RUN_CRASH, "exited with status 0 without finishing the job");
 }
 
+static void await_host(void) {
+    await_death(strtol(buffer_text(&out), NULL, 10));
+}
+
+/* The runner finds the exit and the order to stop together, and sees to the exit first. */
+START_TEST(a_host_that_exits_as_it_is_stopped_has_not_crashed) {
+    use_plugin("unruly", "exit_unseen", false);
+    RUN(.stop_on = "leaves", .on_output = await_host);
+    ASSERT_STATUS(RUN_STOPPED);
+    use_tasks("t: {plugin: unruly.so, function: exit_unseen, timeout: 200ms}");
+    RUN(.on_output = await_host);
+    ASSERT_STATUS(RUN_TIMEOUT);
+}
+
 START_TEST(stray_bytes_are_no_reply) {
     use_plugin("unruly", "scribble", false);
     RUN(.input = {"\0\0\0\0\0\0\0\0", 8});
@@ -275,6 +289,7 @@ Suite *test_suite(void) {
     tcase_add_loop_test(tests, a_failed_setup_is_a_spawn_failure, 0, 2);
     tcase_add_loop_test(tests, a_crash_names_its_signal_and_function, 0, ARRAY_SIZE(crashes));
     tcase_add_test(tests, exiting_in_a_job_is_a_crash);
+    tcase_add_test(tests, a_host_that_exits_as_it_is_stopped_has_not_crashed);
     tcase_add_test(tests, stray_bytes_are_no_reply);
     tcase_add_test(tests, a_host_that_died_idle_is_replaced);
     tcase_add_loop_test(tests, reload_picks_up_new_code, 0, 2);

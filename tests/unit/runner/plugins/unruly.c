@@ -1,6 +1,7 @@
 /* A plugin that does what the demo is too polite to. VERSION tells builds of it apart. */
 #include "proto/jobpool_plugin.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -90,6 +91,14 @@ static int call_exit(struct jobpool_call *call) {
     exit(0);
 }
 
+/* Its runner learns of the exit only when something continues it. */
+static int exit_unseen(struct jobpool_call *call) {
+    (void)call;
+    kill(getppid(), SIGSTOP);
+    printf("%d leaves\n", getpid());
+    exit(0);
+}
+
 static int call_abort(struct jobpool_call *call) {
     (void)call;
     abort();
@@ -121,6 +130,7 @@ static const struct jobpool_function functions[] = {
     {"await_cancel", await_cancel},
     {"return_seven", return_seven},
     {"call_exit", call_exit},
+    {"exit_unseen", exit_unseen},
     {"call_abort", call_abort},
     {"call_null", call_null},
     {"overflow", overflow},
