@@ -45,8 +45,8 @@ void executor_give_back(size_t keep) {
         return;
     lock_acquire(&worker->pool->main_lock);
     put_back_borrowed(worker, keep);
-    /* The others may have left, seeing an empty queue. */
-    if (run_state(worker->pool) == EXECUTOR_SHUTDOWN)
+    /* While the queue looked empty, other workers may have left or not been started. */
+    if (run_state(worker->pool) < EXECUTOR_STOP)
         add_owed_workers(worker->pool);
     unlock_and_signal(worker->pool);
 }

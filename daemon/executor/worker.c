@@ -24,6 +24,8 @@ bool add_worker(struct executor *pool, struct executor_task *first_task, int bou
     *worker = (struct worker){.pool = pool, .first_task = first_task};
     executor_thread_init(&worker->thread, pool->settings.thread_name_prefix,
                          pool->threads_made + 1);
+    if (run_state(pool) >= EXECUTOR_STOP)
+        executor_thread_interrupt(&worker->thread); /* as all the others have been */
     if (first_task)
         lock_acquire(&worker->lock);
     int result = executor_thread_start(&pool->hooks, pool->settings.stack_size, run_worker, worker);

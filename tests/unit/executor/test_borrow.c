@@ -68,9 +68,54 @@ START_TEST(borrowed_tasks_take_up_room_and_outlast_their_worker) {
 }
 END_TEST
 
+static atomic_bool may_give_back;
+
+static void borrow_for_a_while(struct job *job) {
+    (void)job;
+    borrowed = executor_borrow(any_task, NULL);
+    AWAIT(may_give_back);
+    executor_give_back(0);
+}
+
+/* Returns the borrower, which is held, once it has taken `follower` off the queue. */
+static struct job *lend(struct job *follower) {
+    new_pool(sizes(1, 1, 2));
+    executor_pause(pool);
+    struct job *borrower = held_job();
+    borrower->action = borrow_for_a_while;
+    executor_execute(pool, &borrower->task);
+    executor_execute(pool, &follower->task);
+    executor_resume(pool);
+    AWAIT(borrowed);
+    return borrower;
+}
+
+START_TEST(tasks_given_back_get_the_workers_they_are_owed) {
+    struct job *follower = quick_job(), *borrower = lend(follower);
+    executor_set_sizes(pool, 2, 2);
+    ck_assert_int_eq(stats().pool_size, 1);
+    may_give_back = true;
+    await_completion(follower);
+    finish(borrower);
+}
+END_TEST
+
+START_TEST(a_task_given_back_after_shutdown_now_is_interrupted_on_a_new_worker_too) {
+    struct job *follower = held_job(), *borrower = lend(follower);
+    borrower->outcome = EXECUTOR_FATAL;
+    executor_shutdown_now(pool);
+    may_give_back = true;
+    await_completion(follower);
+    ck_assert(follower->interrupted);
+}
+END_TEST
+
 Suite *test_suite(void) {
-    return pool_suite("executor borrowing",
-                      (const TTest *[]){tasks_given_back_keep_their_places_and_tickets,
-                                        borrowed_tasks_take_up_room_and_outlast_their_worker,
-                                        NULL});
+    return pool_suite(
+        "executor borrowing",
+        (const TTest *[]){tasks_given_back_keep_their_places_and_tickets,
+                          borrowed_tasks_take_up_room_and_outlast_their_worker,
+                          tasks_given_back_get_the_workers_they_are_owed,
+                          a_task_given_back_after_shutdown_now_is_interrupted_on_a_new_worker_too,
+                          NULL});
 }
