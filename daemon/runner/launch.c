@@ -62,7 +62,8 @@ static bool add_value(struct strings *strings, const struct param_config *param,
         return false;
     if (param->type == PARAM_JSON || !json_read_bytes(value, out))
         json_write_value(out, value);
-    if (param->type == PARAM_NUMBER && strcmp(buffer_text(out) + out->size - 2, ".0") == 0)
+    if (param->type == PARAM_NUMBER && out->size - start > 2 &&
+        strcmp(buffer_text(out) + out->size - 2, ".0") == 0)
         out->size -= 2;
     bool whole = strlen(buffer_text(out) + start) == out->size - start;
     end_string(strings);

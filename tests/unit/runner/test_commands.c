@@ -42,6 +42,12 @@ START_TEST(arguments_become_words) {
     ck_assert_int_eq(outcome.exit_code, 0);
 }
 
+START_TEST(the_first_word_may_be_a_single_digit) {
+    use_tasks("t: {params: {n: number}, command: [$n]}");
+    RUN(.args = "{\"n\":2}");
+    ASSERT_FAILURE(RUN_SPAWN, "cannot run 2:");
+}
+
 START_TEST(arguments_become_variables) {
     use_script(ALL_TYPES, "printf '[%s]' \"$s\" \"$i\" \"$n\" \"$w\" \"$b\" \"$j\" \"${l[@]}\"");
     RUN(.args = ALL_VALUES);
@@ -230,6 +236,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, reports_exit_status_and_exact_output);
     tcase_add_test(tests, reports_a_signal);
     tcase_add_test(tests, arguments_become_words);
+    tcase_add_test(tests, the_first_word_may_be_a_single_digit);
     tcase_add_test(tests, arguments_become_variables);
     tcase_add_test(tests, lists_stay_apart);
     tcase_add_loop_test(tests, unusable_arguments_start_nothing, 0, 3);
