@@ -5,7 +5,18 @@ from contextlib import suppress
 
 import pytest
 
-from support import SANITIZED, Client, Daemon, Daemons, Gates, Json, RpcError, eventually, scaled
+from support import (
+    SANITIZED,
+    TEST_PLUGIN,
+    Client,
+    Daemon,
+    Daemons,
+    Gates,
+    Json,
+    RpcError,
+    eventually,
+    scaled,
+)
 
 MIB = 1 << 20
 FAR = 10**7
@@ -213,6 +224,20 @@ def test_a_list_of_large_jobs_is_paged(daemon: Daemon) -> None:
         daemon.client.run("echo", {"a": "x" * 2 * MIB})
     page = daemon.client.call("list")
     assert page["more"] and len(page["jobs"]) < 6 == len(daemon.client.jobs())
+
+
+@pytest.mark.heavy
+@pytest.mark.unsanitized
+def test_a_page_of_long_errors_ends_early(daemons: Daemons) -> None:
+    tasks = {"mixed": {"plugin": TEST_PLUGIN, "function": "mixed", "idempotent": True}}
+    client = start_capped(daemons, tasks=tasks).client
+    start = client.call("errors")["cursor"]
+    client.call_many("run", [{"task": "mixed", "args": {"fail": "x" * 4000}}] * 4500)
+    latest = client.call("errors", limit=4500)
+    assert latest["more"] and len(latest["errors"]) < 4500
+    first = client.call("errors", limit=4500, after=start)
+    rest = client.call("errors", limit=4500, after=first["cursor"])
+    assert rest["errors"] and len(first["errors"]) + len(rest["errors"]) == 4500
 
 
 @pytest.mark.heavy
