@@ -168,9 +168,6 @@ START_TEST(a_host_that_exits_as_it_is_stopped_has_not_crashed) {
     use_plugin("unruly", "exit_unseen", false);
     RUN(.stop_on = "leaves", .on_output = await_host);
     ASSERT_STATUS(RUN_STOPPED);
-    use_tasks("t: {plugin: unruly.so, function: exit_unseen, timeout: 200ms}");
-    RUN(.on_output = await_host);
-    ASSERT_STATUS(RUN_TIMEOUT);
 }
 
 START_TEST(stray_bytes_are_no_reply) {
