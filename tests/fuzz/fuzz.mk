@@ -18,8 +18,11 @@ fuzz-programs:
 	$(MAKE) BUILD=$(FUZZ_BUILD) CC=clang SANITIZE=address,undefined \
 		CFLAGS='-O1 -g -fsanitize=fuzzer-no-link' $(FUZZ_NAMES:%=$(FUZZ_BUILD)/fuzz_%)
 
-# Its workers are busy between inputs, so leaks are looked for only at exit, once they are joined.
-fuzz-dispatch: FUZZ_FLAGS := -detect_leaks=0
+# Its daemon keeps jobs from input to input, so it looks for leaks itself whenever that has stopped.
+# With so many features, the entropic schedule would take a large share of the time.
+fuzz-dispatch: FUZZ_FLAGS := -detect_leaks=0 -entropic=0
+# Each search for leaks walks the quarantine.
+fuzz-dispatch: export ASAN_OPTIONS += quarantine_size_mb=32
 
 $(FUZZ_RUNS): fuzz-%: fuzz-programs
 	@mkdir -p $(FUZZ_BUILD)/corpus/$*

@@ -1,13 +1,14 @@
 /* Whatever a client sends, and however it is cut into reads, a real server with a real store
  * answers only in whole lines of JSON-RPC, and lets go of the connection afterwards. */
 #include "daemon/base/files.h"
-#include "daemon/runner/runner.h"
+#include "daemon/runner/outcome.h"
 #include "daemon/server/shared.h"
 #include "proto/json_read.h"
 
 #include <assert.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <sanitizer/lsan_interface.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -16,7 +17,8 @@ int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 enum {
-    INPUTS_PER_DAEMON = 500
+    INPUTS_PER_DAEMON = 1000,
+    INPUTS_BEFORE_SHUTDOWN = 500
 };
 
 static const char config_text[] =
@@ -32,11 +34,33 @@ static const char config_text[] =
 static struct {
     char folder[32];
     uv_loop_t loop;
+    uv_prepare_t after_turn;
+    uint64_t hurried_commit;
     int listener[2], inputs;
     struct jobs *jobs;
     struct server *server;
     bool stopped;
 } rig;
+
+/* These three stand in for daemon/runner/runner.c: a process costs more than many inputs. */
+struct runner_set *runner_set_new(void) {
+    return NULL;
+}
+
+void runner_set_free(struct runner_set *runners) {
+    assert(!runners);
+}
+
+void runner_run(struct runner_set *runners, const struct run_request *request,
+                struct run_outcome *outcome) {
+    (void)runners;
+    *outcome = OUTCOME_SUCCESS;
+    outcome->exit_code = strcmp(request->task->name, "bad") == 0;
+    request->output(request->context, RUN_STDOUT, request->args);
+    request->output(request->context, RUN_STDERR, request->input);
+    if (outcome->exit_code)
+        outcome_fail(outcome, RUN_EXIT, "exited with status 1");
+}
 
 static void ignore(void *context) {
     (void)context;
@@ -62,6 +86,25 @@ static void shut_down(void *context, bool now) {
         jobs_shutdown_now(rig.jobs);
 }
 
+/* A start costs as much as dozens of inputs, so a young daemon ignores the request, unless it comes
+ * in the first input, as in a replay. */
+static void consider_shutdown(void *context, bool now) {
+    if (rig.inputs == 0 || rig.inputs >= INPUTS_BEFORE_SHUTDOWN)
+        shut_down(context, now);
+}
+
+static bool awaits_a_thread(void) {
+    return rig.server->connections && rig.server->connections->load;
+}
+
+/* The loop sleeps only for another thread, and no commit waits for its timer. */
+static void hurry(uv_prepare_t *after_turn) {
+    uint64_t commit = jobs_save_now(rig.jobs);
+    if (commit != rig.hurried_commit || !awaits_a_thread())
+        uv_stop(after_turn->loop);
+    rig.hurried_commit = commit;
+}
+
 static void start_daemon(void) {
     AUTO_BUFFER struct buffer error = {0};
     snprintf(rig.folder, sizeof rig.folder, "/dev/shm/jobpool-fuzz-XXXXXX");
@@ -70,16 +113,18 @@ static void start_daemon(void) {
     files_write(fd, slice_of(config_text), 0);
     close(fd);
     struct config *config = config_load(path, &error);
-    bool fatal, started = config && runner_system_start(rig.folder, &error);
-    assert(started);
+    assert(config);
+    bool fatal;
     uv_loop_init(&rig.loop);
+    uv_prepare_init(&rig.loop, &rig.after_turn);
+    uv_prepare_start(&rig.after_turn, hurry); /* libuv calls the latest to be started first */
     rig.jobs = jobs_open(&rig.loop, config, &error, &fatal);
     assert(rig.jobs);
     config_unref(config);
     socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, rig.listener);
-    rig.server =
-        server_new(&rig.loop, rig.jobs, rig.listener[0],
-                   (struct server_controls){NULL, ignore, ignore, refuse_reload, shut_down});
+    rig.server = server_new(
+        &rig.loop, rig.jobs, rig.listener[0],
+        (struct server_controls){NULL, ignore, ignore, refuse_reload, consider_shutdown});
     rig.stopped = false;
     rig.inputs = 0;
 }
@@ -92,12 +137,12 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 static void stop_daemon(void) {
     if (!rig.server)
         return;
+    uv_close((uv_handle_t *)&rig.after_turn, NULL);
     shut_down(NULL, true);
     while (!rig.stopped)
         uv_run(&rig.loop, UV_RUN_ONCE);
     server_release_store(rig.server);
     jobs_close(rig.jobs);
-    runner_system_stop();
     server_close(rig.server);
     uv_run(&rig.loop, UV_RUN_DEFAULT);
     jobs_free(rig.jobs);
@@ -107,10 +152,11 @@ static void stop_daemon(void) {
     close(rig.listener[1]);
     nftw(rig.folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
     rig.server = NULL;
+    rig.jobs = NULL;
 }
 
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
-    runner_main_if_asked(*argc, *argv);
+    (void)argc, (void)argv;
     server_set_up_json();
     return atexit(stop_daemon);
 }
@@ -118,11 +164,11 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
 /* Turns the loop until the server has nothing more that it can do by itself. */
 static void exchange(int client, struct buffer *replies) {
     for (int quiet_turns = 0; quiet_turns < 2;) {
-        uv_run(&rig.loop, UV_RUN_NOWAIT);
-        ssize_t size = read(client, buffer_reserve(replies, 65536), 65536);
-        replies->size += MAX(size, 0);
-        const struct connection *connection = rig.server->connections;
-        bool busy = size > 0 || rig.server->awake || (connection && connection->load);
+        uv_run(&rig.loop, UV_RUN_ONCE);
+        static char data[65536];
+        ssize_t size = read(client, data, sizeof data);
+        buffer_add(replies, data, MAX(size, 0));
+        bool busy = size > 0 || rig.server->awake || awaits_a_thread();
         quiet_turns = busy ? 0 : quiet_turns + 1;
     }
 }
@@ -170,9 +216,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     check_replies(buffer_slice(&replies));
     close(pair[1]);
     while (rig.server->connection_count || rig.server->open_requests)
-        uv_run(&rig.loop, UV_RUN_NOWAIT);
+        uv_run(&rig.loop, UV_RUN_ONCE);
     assert(rig.server->buffered_bytes == 0);
-    if (++rig.inputs == INPUTS_PER_DAEMON || jobs_are_stopping(rig.jobs))
+    if (++rig.inputs == INPUTS_PER_DAEMON || jobs_are_stopping(rig.jobs)) {
         stop_daemon();
+        int leaked = __lsan_do_recoverable_leak_check();
+        assert(!leaked);
+    }
     return 0;
 }
