@@ -5,6 +5,7 @@
 #include "daemon/jobs/pools.h"
 #include "daemon/jobs/saving.h"
 #include "daemon/jobs/schedule.h"
+#include "daemon/jobs/tasks.h"
 
 #include <pthread.h>
 

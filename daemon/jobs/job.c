@@ -1,6 +1,7 @@
 #include "daemon/jobs/job.h"
 
 #include "daemon/jobs/pools.h"
+#include "daemon/jobs/tasks.h"
 
 static const size_t text_offsets[JOB_TEXTS] = {
     [TEXT_ARGS] = offsetof(struct job_record, args),

@@ -3,6 +3,7 @@
 #include "daemon/base/log.h"
 #include "daemon/jobs/engine.h"
 #include "daemon/jobs/placement.h"
+#include "daemon/jobs/pool_entry.h"
 #include "daemon/jobs/progress.h"
 #include "daemon/jobs/recovery.h"
 #include "daemon/jobs/stopping.h"
@@ -28,6 +29,7 @@ static bool start(struct jobs *jobs, struct buffer *error, bool *fatal) {
             return false;
         jobs->reader = reader_open(jobs->state_dir);
         pools_apply_config(jobs);
+        tasks_apply_config(jobs);
         *fatal = !recovery_load(jobs, stopped_cleanly, error);
         if (*fatal)
             return false;
@@ -81,6 +83,7 @@ bool jobs_close(struct jobs *jobs) {
 
 void jobs_free(struct jobs *jobs) {
     table_free(jobs);
+    tasks_free(jobs);
     pools_free(jobs);
     saving_free(jobs);
     buffer_free(&jobs->dropped);
@@ -121,6 +124,7 @@ void jobs_reconfigure(struct jobs *jobs, struct config *config) {
     jobs->config = config_ref(config);
     jobs_reopen_error_log(jobs);
     pools_apply_config(jobs);
+    tasks_apply_config(jobs);
     placement_review(jobs);
 }
 

@@ -2,6 +2,7 @@
 
 #include "daemon/jobs/dependencies.h"
 #include "daemon/jobs/engine.h"
+#include "daemon/jobs/pool_entry.h"
 #include "daemon/jobs/state.h"
 #include "proto/json_write.h"
 

@@ -4,7 +4,7 @@
 #include "daemon/jobs/attempt.h"
 #include "daemon/jobs/engine.h"
 #include "daemon/jobs/placement.h"
-#include "daemon/jobs/state.h"
+#include "daemon/jobs/pool_entry.h"
 #include "proto/limits.h"
 
 #include <utlist.h>
@@ -92,45 +92,11 @@ struct pool *pools_pool_named(struct jobs *jobs, const char *name) {
     return pool;
 }
 
-struct task *pools_find_task(struct jobs *jobs, const char *name) {
-    struct task *task;
-    HASH_FIND_STR(jobs->tasks, name, task);
-    return task;
-}
-
-const struct task_config *jobs_task_config(struct jobs *jobs, const char *name) {
-    struct task *task = pools_find_task(jobs, name);
-    return task && !task->retired ? task->config : NULL;
-}
-
-struct task *pools_task_named(struct jobs *jobs, const char *name) {
-    struct task *task = pools_find_task(jobs, name);
-    if (!task) {
-        task = xmalloc(sizeof *task);
-        *task = (struct task){.jobs = jobs, .name = xstrdup(name), .retired = true};
-        HASH_ADD_KEYPTR(hh, jobs->tasks, task->name, strlen(name), task);
-    }
-    return task;
-}
-
 static bool is_configured(const struct config *config, const struct pool *pool) {
     for (size_t i = 0; i < config->pool_count; i++)
         if (strcmp(config->pools[i].name, pool->name) == 0)
             return true;
     return false;
-}
-
-static void define_task(struct jobs *jobs, const struct task_config *config) {
-    struct task *task = pools_task_named(jobs, config->name);
-    const struct task_config *old = task->config;
-    config_ref(config->config);
-    pthread_mutex_lock(&jobs->config_lock);
-    task->config = config;
-    pthread_mutex_unlock(&jobs->config_lock);
-    if (old)
-        config_unref(old->config);
-    task->retired = false;
-    task->pool = jobs_find_pool(jobs, config->pool->name);
 }
 
 void pools_apply_config(struct jobs *jobs) {
@@ -146,10 +112,6 @@ void pools_apply_config(struct jobs *jobs) {
         configure(jobs_find_pool(jobs, wanted->name) ?: add_pool(jobs, wanted->name),
                   &wanted->settings);
     }
-    for (struct task *task = jobs->tasks; task; task = task->hh.next)
-        task->retired = true;
-    for (size_t i = 0; i < config->task_count; i++)
-        define_task(jobs, &config->tasks[i]);
     for (struct pool *pool = jobs->pools; pool; pool = pool->next) {
         if (pool->retired || pool == jobs->callers || is_configured(config, pool))
             continue;
@@ -200,12 +162,6 @@ static void replenish(uv_timer_t *timer) {
     }
 }
 
-static void release_wakeups(struct pool *pool) {
-    if (pool->wakeups_held)
-        executor_release_wakeups(pool->executor);
-    pool->wakeups_held = false;
-}
-
 void pools_collect(struct jobs *jobs) {
     if (!jobs->pools_have_news || !atomic_exchange(&jobs->pools_have_news, false))
         return;
@@ -223,93 +179,19 @@ void pools_collect(struct jobs *jobs) {
             pool_call_next_in_line(pool);
         }
         if (pool->retired && pool->executor && pool->terminated) {
-            release_wakeups(pool);
+            pool_release_wakeups(pool);
             executor_free(pool->executor);
             pool->executor = NULL;
         }
     }
 }
 
-enum executor_admission pool_offer(struct pool *pool, struct job *job, bool apply_policy) {
-    if (!pool->wakeups_held)
-        executor_hold_wakeups(pool->executor);
-    pool->wakeups_held = true;
-    job->as_task.ops = &attempt_ops;
-    job->queued_at = clock_monotonic();
-    job->ticket = 0;
-    return apply_policy
-               ? executor_execute_at(pool->executor, &job->as_task, job->priority, &job->ticket)
-               : executor_try_execute(pool->executor, &job->as_task, job->priority, &job->ticket);
-}
-
-void pool_entered(struct job *job, enum executor_admission admission) {
-    static const enum job_admission stored_as[] = {
-        [EXECUTOR_BY_CORE_WORKER] = ADMITTED_BY_CORE_WORKER,
-        [EXECUTOR_BY_QUEUE] = ADMITTED_BY_QUEUE,
-        [EXECUTOR_BY_EXTRA_WORKER] = ADMITTED_BY_EXTRA_WORKER,
-        [EXECUTOR_BY_CALLER] = ADMITTED_BY_CALLER,
-    };
-    job->admitted_by = stored_as[admission];
-    job->in_pool = true;
-    jobs_of(job)->jobs_in_pools++;
-    job_move(job, JOB_QUEUED);
-}
-
-bool pool_take_back(struct job *job) {
-    return job->state == JOB_QUEUED && job->admitted_by == ADMITTED_BY_QUEUE &&
-           job->pool->executor &&
-           executor_remove_ticket(job->pool->executor, &job->as_task, job->priority, job->ticket);
-}
-
-void pools_release_wakeups(struct jobs *jobs) {
-    for (struct pool *pool = jobs->pools; pool; pool = pool->next)
-        release_wakeups(pool);
-}
-
-void pool_join_line(struct pool *pool, struct room_ticket *ticket) {
-    if (ticket->pool == pool)
-        return;
-    room_ticket_leave(ticket);
-    ticket->pool = pool;
-    DL_APPEND(pool->line, ticket);
-}
-
-void pool_call_next_in_line(struct pool *pool) {
-    if (pool->line)
-        pool->line->try_again(pool->line);
-}
-
-void room_ticket_leave(struct room_ticket *ticket) {
-    struct pool *pool = ticket->pool;
-    if (!pool)
-        return;
-    ticket->pool = NULL;
-    DL_DELETE(pool->line, ticket);
-    pool_call_next_in_line(pool);
-}
-
-static void free_counters(struct counters *counters) {
-    free(counters->queue_wait.buckets);
-    free(counters->run_time.buckets);
-}
-
 void pools_free(struct jobs *jobs) {
     for (struct pool *pool = jobs->pools, *next; pool; pool = next) {
         next = pool->next;
-        free_counters(&pool->counters);
+        counters_free(&pool->counters);
         free(pool->waiting_for_room.entries);
         free(pool->name);
         free(pool);
-    }
-    struct task *task = jobs->tasks;
-    HASH_CLEAR(hh, jobs->tasks);
-    for (struct task *next; task; task = next) {
-        next = task->hh.next;
-        if (task->config)
-            config_unref(task->config->config);
-        free_counters(&task->counters);
-        free(task->waiting_for_slot.entries);
-        free(task->name);
-        free(task);
     }
 }

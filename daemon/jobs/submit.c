@@ -3,6 +3,7 @@
 #include "daemon/jobs/engine.h"
 #include "daemon/jobs/failure.h"
 #include "daemon/jobs/placement.h"
+#include "daemon/jobs/pool_entry.h"
 #include "daemon/jobs/state.h"
 #include "daemon/jobs/table.h"
 #include "proto/json_read.h"
@@ -183,7 +184,7 @@ static void hasten_acknowledgement(const struct job *job) {
 enum submit_status jobs_submit(struct jobs *jobs, const struct submission *submission,
                                struct job_view *view, struct rpc_error *error) {
     const struct job_record *record = &submission->record;
-    struct task *task = pools_find_task(jobs, record->task);
+    struct task *task = tasks_find(jobs, record->task);
     int64_t first = record->key.data ? table_find_key(jobs, record) : 0;
     if (first && check_duplicate(jobs, first, record, view, error))
         return SUBMIT_DUPLICATE;

@@ -104,7 +104,7 @@ void table_free(struct jobs *jobs) {
 
 struct job *table_restore(struct jobs *jobs, const struct job_record *record) {
     struct job *job = job_new(record);
-    job->task = pools_task_named(jobs, record->task);
+    job->task = tasks_named(jobs, record->task);
     bool moved = job->task->retired || strcmp(job->task->pool->name, record->pool) != 0;
     job->pool = moved ? pools_pool_named(jobs, record->pool) : job->task->pool;
     job->state = record->state;
