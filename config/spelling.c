@@ -1,13 +1,13 @@
 #include "config/spelling.h"
 
 #include "config/config.h"
+#include "daemon/base/escape.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <strings.h>
 #include <sys/param.h>
 #include <unictype.h>
-#include <unistr.h>
 
 enum {
     EXCERPT_BYTES = 80,
@@ -49,30 +49,15 @@ void spelling_add_path(struct buffer *out, struct slice folder, struct slice pat
     buffer_add(out, at, end - at);
 }
 
-/* `special` holds the characters to put a backslash before. */
-static void add_escaped(struct buffer *out, struct slice text, const char *special) {
-    const uint32_t invisible =
+/* A no-break space or a joiner in a key looks like nothing, and is the very cause of the error. */
+static bool is_invisible(uint32_t character) {
+    const uint32_t categories =
         UC_CATEGORY_MASK_Cc | UC_CATEGORY_MASK_Cf | UC_CATEGORY_MASK_Cn | UC_CATEGORY_MASK_Z;
-    for (size_t at = 0; at < text.size;) {
-        ucs4_t character;
-        int size = u8_mbtoucr(&character, (const uint8_t *)text.data + at, text.size - at);
-        if (size < 0) {
-            buffer_printf(out, "\\x%02x", (uint8_t)text.data[at]);
-        } else if (character == '\n' || character == '\t') {
-            buffer_add_text(out, character == '\n' ? "\\n" : "\\t");
-        } else if (character != ' ' && uc_is_general_category_withtable(character, invisible)) {
-            buffer_printf(out, character > 0xffff ? "\\U%08x" : "\\u%04x", character);
-        } else {
-            if (strchr(special, text.data[at]))
-                buffer_add_char(out, '\\');
-            buffer_add(out, text.data + at, size);
-        }
-        at += MAX(size, 1);
-    }
+    return character != ' ' && uc_is_general_category_withtable(character, categories);
 }
 
 void spelling_add_visible(struct buffer *out, struct slice text) {
-    add_escaped(out, text, "");
+    escape_add_where(out, text, is_invisible);
 }
 
 void spelling_add_excerpt(struct buffer *out, struct slice text) {
@@ -95,7 +80,13 @@ static bool needs_quotes(const char *text) {
 void spelling_add_yaml(struct buffer *out, const char *text) {
     const char *quote = needs_quotes(text) ? "\"" : "";
     buffer_add_text(out, quote);
-    add_escaped(out, slice_of(text), "\"\\");
+    for (const char *at = text; *at;) {
+        size_t size = strcspn(at, "\"\\");
+        spelling_add_visible(out, (struct slice){at, size});
+        at += size;
+        if (*at)
+            buffer_printf(out, "\\%c", *at++);
+    }
     buffer_add_text(out, quote);
 }
 

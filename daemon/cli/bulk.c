@@ -91,7 +91,7 @@ static void note_failure(struct bulk *bulk, const struct input *input, const cha
     bulk->failed++;
     if (!what)
         return;
-    text_add_safe(&text, (struct slice){input->text, MIN(input->size, SHOWN_INPUT_BYTES)});
+    escape_add(&text, (struct slice){input->text, MIN(input->size, SHOWN_INPUT_BYTES)});
     progress_hide(&bulk->progress);
     cli_warn("line %lld (%s): %s", (long long)input->line, buffer_text(&text), what);
     if (bulk->failed == bulk->plan.max_fails)

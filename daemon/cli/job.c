@@ -73,7 +73,7 @@ void job_add_failure(struct buffer *out, const json_t *failure) {
     const char *newline = memrchr(tail.data, '\n', tail.size);
     buffer_drop_front(&tail, newline ? newline + 1 - tail.data : 0);
     buffer_add_text(out, ": ");
-    text_add_safe(out, buffer_slice(&tail));
+    escape_add(out, buffer_slice(&tail));
 }
 
 void job_add_outcome(struct buffer *out, const json_t *job) {
@@ -87,7 +87,7 @@ void job_add_outcome(struct buffer *out, const json_t *job) {
     if (*reason && job_has_ended(job))
         job_add_failure(out, json_object_get(job, "failure"));
     else
-        text_add_safe(out, slice_of(reason));
+        escape_add(out, slice_of(reason));
 }
 
 void job_warn_outcome(const json_t *job) {

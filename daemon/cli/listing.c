@@ -66,7 +66,7 @@ static void add_job(struct table *table, const json_t *job, const char *folder) 
     text_add_args(details, json_object_get(job, "args"), folder);
     if (*job_reason(job)) {
         buffer_add_text(details, details->size ? "  (" : "(");
-        text_add_safe(details, slice_of(job_reason(job)));
+        escape_add(details, slice_of(job_reason(job)));
         buffer_add_char(details, ')');
     }
     table_add_cell(table, STYLE_PLAIN);

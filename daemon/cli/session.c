@@ -1,8 +1,8 @@
 #include "daemon/cli/session.h"
 
 #include "daemon/base/clock.h"
+#include "daemon/base/escape.h"
 #include "daemon/cli/interrupt.h"
-#include "daemon/cli/text.h"
 #include "proto/json_write.h"
 
 #include <errno.h>
@@ -21,7 +21,7 @@ __attribute__((format(printf, 2, 0))) static void report(bool keep_lines, const 
         abort();
     buffer_printf(&out, "%s: ", cli.program->name);
     for (char *rest = message; rest;) {
-        text_add_safe(&out, slice_of(strsep(&rest, keep_lines ? "\n" : "")));
+        escape_add(&out, slice_of(strsep(&rest, keep_lines ? "\n" : "")));
         buffer_add_char(&out, '\n');
     }
     cli_flush();

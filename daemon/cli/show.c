@@ -28,7 +28,7 @@ static void print_lines(const char *name, const json_t *text) {
     for (size_t at = 0; at < bytes.size; name = "") {
         const char *start = bytes.data + at, *end = memchr(start, '\n', bytes.size - at);
         size_t size = end ? (size_t)(end - start) : bytes.size - at;
-        text_add_safe(&line, (struct slice){start, size});
+        escape_add(&line, (struct slice){start, size});
         buffer_add_text(&line, size ? "" : " ");
         print_field(name, &line, STYLE_PLAIN);
         at += size + 1;
@@ -95,7 +95,7 @@ static void print_job(const json_t *job) {
     text_add_value(&value, json_object_get(job, "state"));
     print_field("state", &value, job_style(job));
     if (!job_has_ended(job))
-        text_add_safe(&value, slice_of(job_reason(job)));
+        escape_add(&value, slice_of(job_reason(job)));
     print_field(has_text(job, "state", "running") ? "note" : "waiting for", &value, STYLE_PLAIN);
     for (size_t i = 0; i < ARRAY_SIZE(plain); i++)
         print_member(plain[i][0], job, plain[i][1]);

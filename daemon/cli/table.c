@@ -45,7 +45,7 @@ void table_add_cell(struct table *table, enum style style) {
 }
 
 void table_add_text(struct table *table, enum style style, const char *text) {
-    text_add_safe(&table->cell, slice_of(text));
+    escape_add(&table->cell, slice_of(text));
     table_add_cell(table, style);
 }
 

@@ -33,7 +33,7 @@ static void print_tasks(json_t *tasks) {
 static void print_task(const char *task_name, json_t *task) {
     AUTO_JSON json_t *params = json_incref(json_object_get(task, "params"));
     AUTO_BUFFER struct buffer text = {0};
-    text_add_safe(&text, slice_of(task_name));
+    escape_add(&text, slice_of(task_name));
     buffer_add_text(&text, *get_text(task, "description") ? ": " : "");
     text_add_value(&text, json_object_get(task, "description"));
     buffer_add_char(&text, '\n');

@@ -6,7 +6,6 @@
 
 #include <sys/ioctl.h>
 #include <unistd.h>
-#include <unistr.h>
 
 bool text_has_colour(void) {
     static int answer = -1;
@@ -28,35 +27,11 @@ void text_print_styled(FILE *stream, enum style style, const char *text) {
         fputs(text, stream);
 }
 
-static bool is_unsafe(ucs4_t character) {
-    return character < ' ' || (character >= 0x7f && character < 0xa0) ||
-           (character >= 0x2028 && character <= 0x202e) ||
-           (character >= 0x2066 && character <= 0x2069);
-}
-
-void text_add_safe(struct buffer *out, struct slice text) {
-    const uint8_t *bytes = (const uint8_t *)text.data;
-    for (size_t at = 0; at < text.size;) {
-        ucs4_t character;
-        int size = u8_mbtoucr(&character, bytes + at, text.size - at);
-        if (size > 0 && !is_unsafe(character)) {
-            buffer_add(out, bytes + at, size);
-            at += size;
-            continue;
-        }
-        uint8_t byte = bytes[at++];
-        if (byte == '\n' || byte == '\t' || byte == '\r')
-            buffer_printf(out, "\\%c", byte == '\n' ? 'n' : byte == '\t' ? 't' : 'r');
-        else
-            buffer_printf(out, "\\x%02x", byte);
-    }
-}
-
 void text_add_value(struct buffer *out, const json_t *value) {
     AUTO_BUFFER struct buffer raw = {0};
     if (value && !json_read_bytes(value, &raw))
         json_write_value(&raw, value);
-    text_add_safe(out, buffer_slice(&raw));
+    escape_add(out, buffer_slice(&raw));
 }
 
 static void add_word(struct buffer *out, const json_t *value, const char *folder) {
@@ -75,7 +50,7 @@ void text_add_args(struct buffer *out, const json_t *args, const char *folder) {
     json_object_foreach ((json_t *)args, name, value) {
         buffer_add_text(out, separator);
         separator = " ";
-        text_add_safe(out, slice_of(name));
+        escape_add(out, slice_of(name));
         buffer_add_char(out, '=');
         if (!json_is_array(value)) {
             add_word(out, value, folder);

@@ -1,7 +1,7 @@
 /* Text for people. Each function appends to `out`, and nothing appended holds a control code. */
 #pragma once
 
-#include "daemon/base/buffer.h"
+#include "daemon/base/escape.h"
 
 #include <jansson.h>
 #include <stdbool.h>
@@ -25,9 +25,7 @@ int text_terminal_width(int descriptor);
 /* Writes trusted text, in `style` if stdout has colour. */
 void text_print_styled(FILE *stream, enum style style, const char *text);
 
-/* Control codes, direction overrides and bytes that are not UTF-8 become \n, \x1b and the like. */
-void text_add_safe(struct buffer *out, struct slice text);
-/* A string or bytes as safe text; anything else as JSON. */
+/* A string or bytes as escaped text; anything else as JSON. */
 void text_add_value(struct buffer *out, const json_t *value);
 /* An object as name=value words, quoted where a value has a space. Paths under `folder`, which may
  * be NULL, are made relative to it. */

@@ -77,7 +77,7 @@ json_t *census_stats(void) {
                          MAX(0, json_integer_value(value) - get_int(task, "running")));
         if (!get_bool(task, "served")) {
             buffer_add_text(&unserved, unserved.size ? "no host serves " : "\nno host serves ");
-            text_add_safe(&unserved, slice_of(name));
+            escape_add(&unserved, slice_of(name));
             buffer_printf(&unserved, " (%lld queued)\n", json_integer_value(value));
         }
     }
