@@ -1,35 +1,24 @@
 /* Each input gets a `submit` and, with --wait, a `wait`. A single `run` would not tell which inputs
- * were accepted, nor the ids to cancel. Only a window of inputs is in memory at a time. */
+ * were accepted, nor the ids to cancel. */
 #include "daemon/cli/bulk.h"
 
 #include "daemon/base/clock.h"
+#include "daemon/cli/inputs.h"
 #include "daemon/cli/interrupt.h"
 #include "daemon/cli/job.h"
-#include "daemon/cli/lines.h"
-#include "daemon/cli/progress.h"
+#include "daemon/cli/pace.h"
 #include "daemon/cli/session.h"
-#include "daemon/cli/tally.h"
 #include "proto/json_write.h"
-#include "proto/limits.h"
 
 #include <sys/param.h>
 #include <unistd.h>
-#include <uthash.h>
-#include <utlist.h>
 
 enum {
-    /* Each may have a `wait` and a `cancel` open. */
-    MAX_HELD_INPUTS = LIMIT_OPEN_REQUESTS / 4,
-    MAX_HELD_BYTES = 16 * MIB,
-    MAX_OPEN_SUBMITS = 1024,
     /* So many refusals with no acceptance mean that the command is wrong, not the inputs. */
     MAX_LEADING_REFUSALS = 5,
-    GUESSED_WORKERS = 16,
     SHOWN_INPUT_BYTES = 200,
 };
 
-#define FIRST_BACKOFF (10 * MILLISECOND)
-#define LAST_BACKOFF SECOND
 #define INTERRUPT_PATIENCE SECOND
 
 /* A request's id is its input's line number times REQUEST_KINDS, plus one of these. */
@@ -40,37 +29,16 @@ enum {
     REQUEST_KINDS
 };
 
-struct input {
-    int64_t line;
-    enum fate fate;
-    bool settled, reported; /* its fate is final; it is in the tally */
-    int64_t running_job;    /* while it is waited for */
-    char *printout;         /* held until the earlier inputs' are out */
-    UT_hash_handle hh;
-    struct input *prev, *next; /* among those to send again */
-    size_t size;
-    char text[];
-};
-
 struct bulk {
     struct bulk_plan plan;
     json_t *params, *args;
     char *key;
-    size_t shared_bytes; /* of each request */
-    struct lines lines;
+    struct inputs inputs;
+    struct pace pace;
     struct progress progress;
     struct tally tally;
 
-    struct input *inputs;     /* by line, and in that order */
-    struct input *unreported; /* the first such */
-    struct input *rejected;
-    int64_t read, ended, failed; /* inputs */
-    size_t held_bytes;
-    int open_submits, open_waits;
-    int burst; /* of submits. It starts at 1, so that a refusal finds few others under way */
-    int room;  /* for our unfinished jobs in the pool */
-    int64_t backoff, resume_at;
-
+    int64_t ended, failed; /* inputs */
     bool stopped, cancelling, any_accepted, ids_wanted;
     int refusal_status;
 };
@@ -80,10 +48,7 @@ static void stop(struct bulk *bulk, const char *why) {
     if (!bulk->stopped)
         cli_warn("stopping: %s", why);
     bulk->stopped = true;
-    struct input *input;
-    DL_FOREACH (bulk->rejected, input)
-        input->settled = true;
-    bulk->rejected = NULL;
+    inputs_give_up(&bulk->inputs);
 }
 
 static void note_failure(struct bulk *bulk, const struct input *input, const char *what) {
@@ -110,63 +75,18 @@ static void send_submit(struct bulk *bulk, struct input *input) {
         json_object_set_new(bulk->params, "key",
                             json_sprintf("%s:%lld", bulk->key, (long long)input->line));
     input->fate = FATE_UNKNOWN;
-    bulk->open_submits++;
+    bulk->pace.open_submits++;
     send_request(input, SUBMIT_REQUEST, "submit", json_incref(bulk->params));
-}
-
-static struct input *read_input(struct bulk *bulk) {
-    struct slice text;
-    if (!lines_next(&bulk->lines, &text))
-        return NULL;
-    struct input *input = xcalloc(1, sizeof *input + text.size);
-    input->line = bulk->lines.number;
-    input->size = text.size;
-    memcpy(input->text, text.data, text.size);
-    HASH_ADD(hh, bulk->inputs, line, sizeof input->line, input);
-    bulk->unreported = bulk->unreported ?: input;
-    bulk->held_bytes += input->size;
-    bulk->read++;
-    return input;
 }
 
 /* Returns whether it stopped only for lack of input. */
 static bool submit_more(struct bulk *bulk, int64_t now) {
-    while (!bulk->stopped && now >= bulk->resume_at && bulk->open_submits < bulk->burst &&
-           bulk->open_submits + bulk->open_waits < bulk->room &&
-           bulk->open_submits * bulk->shared_bytes < MAX_HELD_BYTES) {
-        struct input *input = bulk->rejected;
-        if (input)
-            DL_DELETE(bulk->rejected, input);
-        else if (HASH_COUNT(bulk->inputs) >= MAX_HELD_INPUTS || bulk->held_bytes >= MAX_HELD_BYTES)
-            break;
-        else if (!(input = read_input(bulk)))
-            return !bulk->lines.at_eof;
-        send_submit(bulk, input);
-    }
-    return false;
-}
-
-static void release_if_done(struct bulk *bulk, struct input *input) {
-    if (!input->reported || input->running_job)
-        return;
-    bulk->held_bytes -= input->size;
-    HASH_DEL(bulk->inputs, input);
-    free(input);
-}
-
-static void report_in_order(struct bulk *bulk, bool even_unsettled) {
+    bool needs_stdin = false;
     struct input *input;
-    while ((input = bulk->unreported) && (input->settled || even_unsettled)) {
-        if (input->printout) {
-            progress_hide(&bulk->progress);
-            puts(input->printout);
-            free(input->printout);
-        }
-        tally_input(&bulk->tally, input->line, input->fate);
-        input->reported = true;
-        bulk->unreported = input->hh.next;
-        release_if_done(bulk, input);
-    }
+    while (!bulk->stopped && pace_allows_submit(&bulk->pace, now) &&
+           (input = inputs_next(&bulk->inputs, &needs_stdin)))
+        send_submit(bulk, input);
+    return needs_stdin;
 }
 
 static char *job_as_json(const struct input *input, json_t *job) {
@@ -204,8 +124,7 @@ static void take_acceptance(struct bulk *bulk, struct input *input, json_t *job)
         return;
     }
     bulk->any_accepted = true;
-    bulk->backoff = FIRST_BACKOFF;
-    bulk->burst = MIN(bulk->burst + 1, MAX_OPEN_SUBMITS);
+    pace_speed_up(&bulk->pace);
     if (bulk->ids_wanted)
         input->printout =
             cli.json ? job_as_json(input, job) : xasprintf("%lld", get_int(job, "id"));
@@ -215,31 +134,21 @@ static void take_acceptance(struct bulk *bulk, struct input *input, json_t *job)
         take_outcome(bulk, input, job);
     } else {
         input->running_job = get_int(job, "id");
-        bulk->open_waits++;
+        bulk->pace.open_waits++;
         send_request(input, WAIT_REQUEST, "wait", job_params(input->running_job));
         if (bulk->cancelling)
             send_request(input, CANCEL_REQUEST, "cancel", job_params(input->running_job));
     }
 }
 
-/* Others are using the pool too. The end of one of our jobs will make room; with none, only time
- * can, and it gets about a second. */
-static bool try_again_later(struct bulk *bulk, struct input *input) {
-    bool alone = bulk->open_waits + bulk->open_submits == 0;
-    if (!bulk->plan.wait || bulk->stopped || (alone && bulk->backoff > LAST_BACKOFF))
-        return false;
-    DL_APPEND(bulk->rejected, input);
-    bulk->burst = 1;
-    bulk->resume_at = alone ? clock_monotonic() + bulk->backoff : FOREVER;
-    bulk->backoff *= alone ? 2 : 1;
-    return true;
-}
-
 static void take_refusal(struct bulk *bulk, struct input *input, const struct jobpool_reply *reply,
                          const struct jobpool_error *error) {
     input->fate = has_text(reply->value, "outcome", "unknown") ? FATE_UNKNOWN : FATE_REFUSED;
-    if (cli_error_is(error, "rejected") && try_again_later(bulk, input))
+    if (cli_error_is(error, "rejected") && bulk->plan.wait && !bulk->stopped &&
+        pace_back_off(&bulk->pace)) {
+        inputs_put_back(&bulk->inputs, input);
         return;
+    }
     input->settled = true;
     bulk->ended++;
     bulk->refusal_status = cli_error_status(error);
@@ -254,46 +163,40 @@ static void take_refusal(struct bulk *bulk, struct input *input, const struct jo
 
 static void take_reply(struct bulk *bulk, const struct jobpool_reply *reply,
                        const struct jobpool_error *error) {
-    int64_t line = reply->id / REQUEST_KINDS, kind = reply->id % REQUEST_KINDS;
-    struct input *input;
-    HASH_FIND(hh, bulk->inputs, &line, sizeof line, input);
+    int64_t kind = reply->id % REQUEST_KINDS;
+    struct input *input = inputs_find(&bulk->inputs, reply->id / REQUEST_KINDS);
     if (!input || kind == CANCEL_REQUEST)
         return;
     if (kind == SUBMIT_REQUEST) {
-        bulk->open_submits--;
+        bulk->pace.open_submits--;
         if (error)
             take_refusal(bulk, input, reply, error);
         else
             take_acceptance(bulk, input, reply->value);
     } else {
-        bulk->open_waits--;
+        bulk->pace.open_waits--;
         if (error)
             stop(bulk, error->message);
         else
             take_outcome(bulk, input, reply->value);
-        input->running_job = 0;
-        release_if_done(bulk, input);
+        inputs_end_wait(&bulk->inputs, input);
     }
-    if (bulk->resume_at == FOREVER &&
-        (kind == WAIT_REQUEST || bulk->open_submits + bulk->open_waits == 0))
-        bulk->resume_at = 0;
+    pace_resume_if_due(&bulk->pace, kind == WAIT_REQUEST);
 }
 
 static void cancel_unfinished(struct bulk *bulk) {
     bulk->cancelling = true;
     /* Newest first, so that no queued job takes the place of a cancelled one. */
-    struct input *input = bulk->inputs;
-    while (input && input->hh.next)
-        input = input->hh.next;
-    for (; input; input = input->hh.prev)
+    for (struct input *input = inputs_newest(&bulk->inputs); input; input = input->hh.prev)
         if (input->running_job)
             send_request(input, CANCEL_REQUEST, "cancel", job_params(input->running_job));
 }
 
 static void draw_progress(struct bulk *bulk) {
-    int64_t left = bulk->stopped ? 0 : lines_left(&bulk->lines);
-    progress_draw(&bulk->progress, bulk->ended, bulk->failed, left < 0 ? 0 : bulk->read + left,
-                  bulk->stopped || bulk->lines.at_eof);
+    int64_t left = bulk->stopped ? 0 : lines_left(&bulk->inputs.lines);
+    progress_draw(&bulk->progress, bulk->ended, bulk->failed,
+                  left < 0 ? 0 : bulk->inputs.read + left,
+                  bulk->stopped || bulk->inputs.lines.at_eof);
 }
 
 static void converse(struct bulk *bulk) {
@@ -304,27 +207,28 @@ static void converse(struct bulk *bulk) {
             cancel_unfinished(bulk);
         }
         /* A full pool may hold the replies to submits for any length of time. */
-        if (bulk->cancelling && leave_at == FOREVER && !bulk->open_waits)
+        if (bulk->cancelling && leave_at == FOREVER && !bulk->pace.open_waits)
             leave_at = now + INTERRUPT_PATIENCE;
-        report_in_order(bulk, false);
+        inputs_report(&bulk->inputs, &bulk->tally, &bulk->progress, false);
         if (ferror(stdout))
             stop(bulk, "standard output cannot be written");
         if (now >= bulk->progress.due)
             draw_progress(bulk);
         bool wants_input = submit_more(bulk, now);
-        if (bulk->lines.complaint) {
-            AUTO_FREE char *why = xasprintf("cannot read the inputs: %s", bulk->lines.complaint);
+        if (bulk->inputs.lines.complaint) {
+            AUTO_FREE char *why =
+                xasprintf("cannot read the inputs: %s", bulk->inputs.lines.complaint);
             stop(bulk, why);
         }
-        if (now >= leave_at || (bulk->open_submits + bulk->open_waits == 0 && !bulk->rejected &&
-                                (bulk->stopped || lines_finished(&bulk->lines))))
+        if (now >= leave_at || (pace_is_idle(&bulk->pace) && !bulk->inputs.put_back &&
+                                (bulk->stopped || lines_finished(&bulk->inputs.lines))))
             return;
 
         struct jobpool_reply reply;
         struct jobpool_error error;
         int64_t deadline = MIN(leave_at, bulk->progress.due);
         enum jobpool_event event =
-            cli_receive(bulk->resume_at > now ? MIN(deadline, bulk->resume_at) : deadline,
+            cli_receive(bulk->pace.resume_at > now ? MIN(deadline, bulk->pace.resume_at) : deadline,
                         wants_input && !bulk->stopped ? STDIN_FILENO : -1, &reply, &error);
         if (event == JOBPOOL_LOST) {
             stop(bulk, error.message);
@@ -335,31 +239,16 @@ static void converse(struct bulk *bulk) {
     }
 }
 
-/* With --wait, it sends what the pool can hold, and so does not meet the rejection policy. With
- * --max-fails it sends what can run, so that little is under way when it has to stop. */
-static int room_in_pool(const char *task, const struct bulk_plan *plan) {
-    if (!plan->wait)
-        return MAX_HELD_INPUTS;
-    AUTO_JSON json_t *stats = cli_call("stats", NULL);
-    const char *name = get_text(json_object_get(json_object_get(stats, "tasks"), task), "pool");
-    const json_t *pool = json_object_get(json_object_get(stats, "pools"), name);
-    int64_t workers = get_int(pool, "max_size") ?: GUESSED_WORKERS;
-    const json_t *capacity = json_object_get(pool, "queue_capacity");
-    int64_t places = json_is_integer(capacity) ? json_integer_value(capacity) : MAX_HELD_INPUTS;
-    return (int)MIN(workers + (plan->max_fails ? 0 : MIN(places, MAX_HELD_INPUTS)),
-                    MAX_HELD_INPUTS);
-}
-
 static int conclude(struct bulk *bulk) {
     struct tally *tally = &bulk->tally;
     bool watched = bulk->progress.due != FOREVER;
     progress_hide(&bulk->progress);
-    report_in_order(bulk, true);
+    inputs_report(&bulk->inputs, tally, &bulk->progress, true);
     if (!cli_flush())
         stop(bulk, "standard output cannot be written");
     bool flawless = !bulk->stopped && !bulk->failed;
-    if (bulk->stopped || tally->inputs[FATE_ACCEPTED] < bulk->read)
-        tally_report_inputs(tally, !lines_finished(&bulk->lines));
+    if (bulk->stopped || tally->inputs[FATE_ACCEPTED] < bulk->inputs.read)
+        tally_report_inputs(tally, !lines_finished(&bulk->inputs.lines));
     if (bulk->plan.wait && bulk->any_accepted && (watched || !flawless))
         tally_report_outcomes(tally, clock_monotonic() - bulk->progress.started);
     interrupt_die_if_any();
@@ -377,29 +266,20 @@ int bulk_submit(json_t *params, const struct bulk_plan *plan) {
         .params = params,
         .args = json_object_get(params, "args"),
         .key = json_object_get(params, "key") ? xstrdup(get_text(params, "key")) : NULL,
-        .shared_bytes = json_dumpb(params, NULL, 0, JSON_COMPACT),
-        .lines.separator = plan->separator,
-        .burst = 1,
-        .backoff = FIRST_BACKOFF,
+        .inputs.lines.separator = plan->separator,
         .ids_wanted = !plan->wait || !(cli.json || isatty(STDOUT_FILENO)),
     };
     if (json_object_get(bulk.args, plan->name))
         cli_fail_usage("%s is given both by --each and as an argument", plan->name);
     cli_client();
-    bulk.room = room_in_pool(get_text(params, "task"), plan);
+    pace_start(&bulk.pace, params, plan);
     interrupt_catch();
     progress_start(&bulk.progress);
     converse(&bulk);
     int status = conclude(&bulk);
 
-    struct input *input = bulk.inputs, *next;
-    HASH_CLEAR(hh, bulk.inputs);
-    for (; input; input = next) {
-        next = input->hh.next;
-        free(input);
-    }
+    inputs_free(&bulk.inputs);
     tally_free(&bulk.tally);
-    buffer_free(&bulk.lines.pending);
     free(bulk.key);
     json_decref(params);
     return status;
