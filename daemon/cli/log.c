@@ -36,7 +36,7 @@ static int run_log(const struct cli_words *line) {
     AUTO_JSON json_t *whole = job_params(output.job);
     bool complete = output_finish(&output, whole);
     if (cli.json && !follow) {
-        json_object_set_new(whole, "truncated", json_boolean(output.truncated[0]));
+        json_object_set_new(whole, "truncated", json_boolean(output_cut_by(&output)));
         cli_print_json(whole);
     }
     return complete ? STATUS_OK : STATUS_OTHER;

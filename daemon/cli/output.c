@@ -27,6 +27,13 @@ bool output_is_open(const struct output *output) {
     return output->streams[OUTPUT_STDOUT].open || output->streams[OUTPUT_STDERR].open;
 }
 
+const char *output_cut_by(const struct output *output) {
+    for (int i = 0; i < OUTPUT_STREAMS; i++)
+        if (output->streams[i].cut_by[0])
+            return output->streams[i].cut_by;
+    return NULL;
+}
+
 /* An interrupt ends it, or a reader that has stalled would keep Ctrl-C from working. */
 static bool write_all(struct output *output, int descriptor, struct slice bytes) {
     int interrupts = interrupt_count();
@@ -73,10 +80,12 @@ void output_take(struct output *output, const struct jobpool_reply *reply) {
             cli_warn("job %lld: %s starts again with attempt %lld", (long long)output->job,
                      stream_names[reply->id], (long long)attempt);
     }
+    if (attempt != stream->attempt)
+        stream->cut_by[0] = '\0';
     stream->attempt = attempt;
     stream->offset = get_int(chunk, "next_offset");
-    if (get_bool(chunk, "truncated") && !output->truncated[0])
-        snprintf(output->truncated, sizeof output->truncated, "%s",
+    if (get_bool(chunk, "truncated"))
+        snprintf(stream->cut_by, sizeof stream->cut_by, "%s",
                  json_string_value(json_object_get(chunk, "truncated_by"))
                      ?: "it passed the task's max_output, so only its head and tail are kept");
     stream->open = !get_bool(chunk, "eof") && (output->follow || reply->size);
@@ -99,10 +108,11 @@ bool output_finish(struct output *output, json_t *object) {
             write_all(output, STDOUT_FILENO, buffer_slice(kept));
         buffer_free(kept);
     }
-    if (output->truncated[0])
-        cli_warn("the output of job %lld was cut: %s", (long long)output->job, output->truncated);
+    const char *cut_by = output_cut_by(output);
+    if (cut_by)
+        cli_warn("the output of job %lld was cut: %s", (long long)output->job, cut_by);
     if (output->write_error && output->write_error != EPIPE)
         cli_warn("cannot write the output of job %lld: %s", (long long)output->job,
                  strerror(output->write_error));
-    return !output->truncated[0] && !output->write_error;
+    return !cut_by && !output->write_error;
 }

@@ -22,6 +22,7 @@ struct output_stream {
     struct buffer kept;
     int64_t offset, attempt;
     bool open;
+    char cut_by[200]; /* why this attempt's bytes are not whole; empty if they are */
 };
 
 /* The caller sets `job`, `follow` and each sink, and zeroes the rest. */
@@ -29,12 +30,13 @@ struct output {
     int64_t job;
     bool follow;
     struct output_stream streams[OUTPUT_STREAMS];
-    char truncated[200]; /* why; empty if it is not */
-    int write_error;     /* an errno; the stream that met it is closed */
+    int write_error; /* an errno; the stream that met it is closed */
 };
 
 void output_start(struct output *output);
 bool output_is_open(const struct output *output);
+/* Why a stream is not whole, or NULL. */
+const char *output_cut_by(const struct output *output);
 /* For a result whose id is a stream's. */
 void output_take(struct output *output, const struct jobpool_reply *reply);
 /* Moves what SINK_MEMORY kept into members of `object`, or to stdout if that is NULL. Warns of

@@ -194,6 +194,20 @@ def test_pipe_gets_only_the_last_attempt(daemons: Daemons) -> None:
     assert (outcome.status, outcome.out) == (0, "try 3\n")
 
 
+def test_a_cut_in_an_earlier_attempt_does_not_count(daemons: Daemons, gates: Gates) -> None:
+    flood = '[ "$JOBPOOL_ATTEMPT" = 2 ] || seq 10000 >&2; echo "try $JOBPOOL_ATTEMPT"'
+    daemon = daemons.start(
+        tasks={"flaky": gates.task(flood, retries=1, backoff="1ms", max_output="1KiB")}
+    )
+    with started(daemon, "run", "flaky", "gate=" + gates.args("a")["gate"]) as run:
+        gates.await_start("a")
+        assert run.stderr and os.read(run.stderr.fileno(), 1)
+        gates.release("a", status=1)
+        gates.release("a")
+        outcome = finish(run)
+    assert (outcome.status, outcome.out) == (0, "try 2\n"), outcome.err
+
+
 @pytest.mark.heavy
 def test_cut_output_is_125(daemons: Daemons) -> None:
     script = f"echo head; head -c {scaled(50_000_000)} /dev/zero; echo tail"
