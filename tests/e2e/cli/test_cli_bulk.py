@@ -116,6 +116,20 @@ def test_full_pool_stops_it_with_an_exact_account(daemons: Daemons) -> None:
     assert sorted(int(job["args"]["x"]) for job in daemon.client.jobs()) == list(range(1, 101))
 
 
+def test_a_list_sent_again_revives_its_discarded_jobs(daemons: Daemons) -> None:
+    daemon = daemons.start(pool={"core_size": 1, "queue_capacity": 5, "rejection": "discard"})
+    daemon.client.call("pause", pool="default")
+    words = ["submit", "noop", "--each", "x", "--key", "batch"]
+    assert lines_said(daemon.cli(*words, stdin=numbers(20)), "not accepted")
+    daemon.client.call("tune", pool="default", queue_capacity=20)
+    daemon.client.call("resume", pool="default")
+    outcome = daemon.cli(*words, "--wait", stdin=numbers(20))
+    assert (outcome.status, len(ids(outcome))) == (0, 20), outcome.err
+    assert sorted((int(job["args"]["x"]), job["state"]) for job in daemon.client.jobs()) == [
+        (line, "succeeded") for line in range(1, 21)
+    ]
+
+
 def test_bad_input_is_named_and_the_rest_runs(daemons: Daemons) -> None:
     daemon = daemons.start(tasks={"count": {"command": ["true", "$n"], "params": {"n": "int"}}})
     outcome = daemon.cli("submit", "count", "--each", "n", stdin=b"one\n2\n\nfour\n5\n")
