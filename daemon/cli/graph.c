@@ -4,6 +4,8 @@
 #include "daemon/cli/text.h"
 
 #include <sys/param.h>
+#include <unistr.h>
+#include <uniwidth.h>
 
 enum {
     KEPT_SAMPLES = 500,
@@ -36,6 +38,19 @@ static double rate_at(const json_t *rates, int age) {
     return json_number_value(json_array_get(rates, age));
 }
 
+/* printf would count bytes, and cut a character in two. */
+static void print_label(FILE *stream, const char *name) {
+    const uint8_t *start = (const uint8_t *)name, *end = start, *next;
+    int columns = 0;
+    for (ucs4_t character; (next = u8_next(&character, end)); end = next) {
+        int width = uc_width(character, "UTF-8");
+        if (columns + width >= LABEL_WIDTH)
+            break;
+        columns += width;
+    }
+    fprintf(stream, "%.*s%*s", (int)(end - start), name, LABEL_WIDTH - columns, "");
+}
+
 static void print_graph(FILE *stream, const char *name, const json_t *rates, int width,
                         int height) {
     static const char *const eighths[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
@@ -49,7 +64,7 @@ static void print_graph(FILE *stream, const char *name, const json_t *rates, int
             int level = (int)(share * height * 8 + 0.999) - row * 8;
             buffer_add_text(&bars, level == 0 && row == 0 ? "·" : eighths[MAX(MIN(level, 8), 0)]);
         }
-        fprintf(stream, "%-*.*s ", LABEL_WIDTH - 1, LABEL_WIDTH - 1, row == 0 ? name : "");
+        print_label(stream, row == 0 ? name : "");
         text_print_styled(stream, peak > 0 ? STYLE_GREEN : STYLE_DIM, buffer_text(&bars));
         if (row == 0)
             fprintf(stream, " %7.0f/s now", rate_at(rates, 0));

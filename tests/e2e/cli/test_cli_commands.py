@@ -200,6 +200,15 @@ def test_top_follows_the_daemon(daemon: Daemon, gates: Gates) -> None:
     assert process.returncode == 0
 
 
+def test_top_cuts_a_pool_name_between_characters(daemons: Daemons) -> None:
+    daemon = daemons.start(pools={"обработчики-отчётов": {"core_size": 1}})
+    terminal = Terminal()
+    with terminal.running(daemon, "top"):
+        terminal.await_text("Recent failures")
+        os.write(terminal.master, b"q")
+    assert re.search("обработчики[^-]", terminal.text)
+
+
 def test_bash_completion(daemon: Daemon) -> None:
     script = REPOSITORY / "daemon/cli/completion/jobpool.bash"
     for line, expected in [
