@@ -64,6 +64,7 @@ struct param_config {
     enum param_type type;
     json_t *default_value; /* already of the declared type; NULL if the param is required */
     json_t *choices;       /* an array of the declared type (for a list: of items), or NULL */
+    json_t *choice_set;    /* an object whose keys are the choices that are text */
     json_t *min, *max;     /* numbers, or NULL; they bound the length of a string or a list */
     char *pattern;         /* or NULL */
     struct pattern *regex;

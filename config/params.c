@@ -133,6 +133,8 @@ static bool read_bound(struct loader *loader, const struct setting *setting UNUS
 static bool read_choices(struct loader *loader, const struct setting *setting UNUSED,
                          const struct node *list, void *field) {
     struct param_config *param = CONTAINER_OF(field, struct param_config, choices);
+    if (node_is_null(list))
+        return true;
     if (list->type != NODE_LIST || list->count == 0)
         return loader_fail(loader, "write a list of values, such as [small, large]");
     /* The config's author chose these, so one that starts with a dash is meant as an option. */
@@ -143,10 +145,16 @@ static bool read_choices(struct loader *loader, const struct setting *setting UN
         item.min = item.max = NULL;
     }
     param->choices = loader_keep_json(loader, json_array());
+    param->choice_set = loader_keep_json(loader, json_object());
     for (size_t i = 0; i < list->count; i++) {
         loader->line = list->members[i].line;
-        if (json_array_append(param->choices, read_value(loader, &item, list->members[i].value)))
+        json_t *choice = read_value(loader, &item, list->members[i].value);
+        if (!choice)
             return false;
+        json_array_append(param->choices, choice);
+        AUTO_BUFFER struct buffer text = {0};
+        if (json_read_bytes(choice, &text))
+            json_object_set_nocheck(param->choice_set, buffer_text(&text), json_true());
     }
     return true;
 }

@@ -66,15 +66,6 @@ static bool check_bounds(const struct param_config *param, long double amount, c
     return false;
 }
 
-static bool is_among(const json_t *choices, struct slice text) {
-    for (size_t i = 0; i < json_array_size(choices); i++) {
-        struct slice choice = string_slice(json_array_get(choices, i));
-        if (choice.data && choice.size == text.size && !memcmp(choice.data, text.data, text.size))
-            return true;
-    }
-    return false;
-}
-
 static bool climbs(struct slice path) {
     for (const char *at = path.data, *end = at + path.size, *slash; at < end; at = slash + 1) {
         slash = memchr(at, '/', end - at) ?: end;
@@ -93,7 +84,7 @@ static bool check_text(const struct param_config *param, struct slice text,
     if (param->type == PARAM_STRING && (param->min || param->max) &&
         !check_bounds(param, count_characters(text), "the length", conversion))
         return false;
-    if (param->choices && !is_among(param->choices, text))
+    if (param->choices && !json_object_getn(param->choice_set, text.data, text.size))
         return refuse_text(conversion, text, "is not one of") ||
                add_choices(conversion, param->choices);
     if (param->regex && param->type == PARAM_PATH && climbs(text))
@@ -239,8 +230,7 @@ static bool looks_like_json(const json_t *string) {
 }
 
 /* The command line sends only strings, so a string that is JSON stands for what it says. It stays
- * as it is if that is JSON in a string again, or each check would strip one more layer of quotes.
- */
+ * as it is if that is JSON in a string again, or each check would strip a layer of quotes. */
 static bool convert_json(const json_t *value, struct conversion *conversion) {
     json_error_t error;
     char first = first_visible(value);

@@ -183,6 +183,23 @@ START_TEST(ten_thousand_tasks_and_pools_load) {
     ck_assert_str_eq(config->tasks[9999].pool->name, "p9999");
 }
 
+START_TEST(a_long_list_is_checked_against_many_choices) {
+    AUTO_BUFFER struct buffer words = {0};
+    for (int i = 0; i < 100000; i++)
+        buffer_printf(&words, "w%d,", i);
+    AUTO_FREE char *text = xasprintf(
+        "tasks: {t: {shell: x, params: {p: {type: list, choices: &all [%s], default: *all}}}}",
+        buffer_text(&words));
+    AUTO_CONFIG struct config *config = load(text);
+    ck_assert_int_eq(json_array_size(config->tasks->params->default_value), 100000);
+}
+
+START_TEST(null_choices_allow_any_value) {
+    AUTO_CONFIG struct config *config =
+        load("tasks: {t: {command: [x, $p], params: {p: {choices: null, default: any}}}}");
+    ck_assert(!config->tasks->params->choices && config->tasks->params->refuses_dash);
+}
+
 START_TEST(a_reference_keeps_the_config) {
     struct config *config = load("tasks: {t: {shell: x}}");
     AUTO_CONFIG struct config *kept = config_ref(config);
@@ -205,6 +222,8 @@ Suite *test_suite(void) {
     tcase_add_loop_test(tests, every_spelling_gives_the_same_config, 1, ARRAY_SIZE(spellings));
     tcase_add_test(tests, what_is_printed_loads_to_the_same);
     tcase_add_test(tests, ten_thousand_tasks_and_pools_load);
+    tcase_add_test(tests, a_long_list_is_checked_against_many_choices);
+    tcase_add_test(tests, null_choices_allow_any_value);
     tcase_add_test(tests, a_reference_keeps_the_config);
     Suite *suite = suite_create("config loading");
     suite_add_tcase(suite, tests);
