@@ -159,8 +159,11 @@ json_t *method_submit(json_t *params) {
     const char *task = get_text(params, "task");
     AUTO_FREE char *token = queue_token(task);
     if (!*task || strlen(token) > LONGEST_TASK_TOKEN)
-        return method_error("unknown_task", "a task's name must have 1 to %d bytes",
-                            LONGEST_TASK_TOKEN);
+        return method_error(
+            "unknown_task",
+            "a task's name must have 1 to %d bytes across hosts, where any byte but "
+            "an ASCII letter, a digit, - or _ counts as three",
+            LONGEST_TASK_TOKEN);
     AUTO_BUFFER struct buffer why = {0};
     if (!request_check(params, task, &why))
         return method_error("invalid_params", "%s", buffer_text(&why));

@@ -8,7 +8,8 @@ import shutil
 import signal
 import socket
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -135,12 +136,34 @@ class Wire:
         self._requests += 1
         inbox = b"_INBOX.%d.%d" % (id(self), self._requests)
         self._socket.sendall(b"PUB %s %s %d\r\n%s\r\n" % (subject.encode(), inbox, len(body), body))
-        while True:
-            words = self._lines.readline().split()
+        return json.loads(next(self._messages())[1] or "null")
+
+    def _messages(self) -> Iterator[tuple[list[bytes], bytes]]:
+        """The words of each MSG line, and its body, until the connection ends."""
+        while words := self._lines.readline().split():
             if words[0] == b"PING":
                 self._socket.sendall(b"PONG\r\n")
             elif words[0] == b"MSG":
-                return json.loads(self._lines.read(int(words[-1]) + 2).strip() or "null")
+                yield words, self._lines.read(int(words[-1]) + 2).strip()
+
+    @contextmanager
+    def answering(self, subjects: str, answer: Callable[[str, bytes], Json]) -> Iterator[None]:
+        """Stands in for a service on those subjects. The connection is of no use afterwards."""
+
+        def serve() -> None:
+            for (_, subject, _, inbox, _), body in self._messages():
+                reply = json.dumps(answer(subject.decode(), body)).encode()
+                self._socket.sendall(b"PUB %s %d\r\n%s\r\n" % (inbox, len(reply), reply))
+
+        self._socket.sendall(b"SUB %s 2\r\nPING\r\n" % subjects.encode())
+        assert b"PONG\r\n" in self._lines  # so the subscription is in place
+        with ThreadPoolExecutor(1) as thread:
+            served = thread.submit(serve)
+            try:
+                yield
+            finally:
+                self._socket.shutdown(socket.SHUT_RD)
+            served.result()
 
     def api(self, subject: str, **body: Json) -> Json:
         return self.request("$JS.API." + subject, json.dumps(body).encode() if body else b"")

@@ -2,6 +2,7 @@
 
 import json
 import signal
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -94,6 +95,8 @@ def test_options_that_cannot_be_honoured_are_refused(fleet: Fleet) -> None:
     ]:
         outcome = fleet.cli(command, *words)
         assert outcome.status == 64 and "across hosts" in outcome.err
+    long_name = fleet.cli("submit", "я" * 50)
+    assert long_name.status == 64 and "counts as three" in long_name.err
     assert fleet.wire().api("STREAM.INFO.jobpool-jobs")["state"]["last_seq"] == 0
     for option, value in [("--replicas", "0"), ("--keep", "30"), ("--queue", "a.b")]:
         outcome = fleet.cli("serve", option, value)
@@ -200,6 +203,27 @@ def test_streams_that_could_lose_jobs_are_refused(fleet: Fleet) -> None:
     wire.api("STREAM.DELETE.jobpool-jobs")
     outcome = fleet.cli("submit", "true")
     assert outcome.status == 125 and "ids of old ones" in outcome.err
+
+
+def test_a_stream_that_another_client_is_creating_is_waited_for(fleet: Fleet) -> None:
+    """A cluster can call such a stream both taken and missing. This mock of JetStream does so until
+    the second attempt to create it."""
+    attempts: defaultdict[str, list[Json]] = defaultdict(list)
+
+    def answer(subject: str, body: bytes) -> Json:
+        verb, stream = subject.split(".")[-2:]
+        if verb == "CREATE":
+            attempts[stream].append(json.loads(body))
+            return {"error": {"err_code": 10058, "description": "stream name already in use"}}
+        if len(attempts[stream]) < 2:
+            return {"error": {"err_code": 10059, "description": "stream not found"}}
+        return {"config": attempts[stream][0]}
+
+    fleet.servers[0].kill()
+    with fleet.wire(fleet.add_server(jetstream="disabled")).answering("$JS.API.STREAM.>", answer):
+        outcome = fleet.cli("stats", "--json")
+    assert outcome.status == 0, outcome.err
+    assert sorted(attempts) == ["jobpool-jobs", "jobpool-records"]
 
 
 def test_a_reused_id_does_not_swallow_its_job(fleet: Fleet, daemon: Daemon) -> None:
