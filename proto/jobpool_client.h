@@ -3,8 +3,9 @@
  *
  *     struct jobpool_error error;
  *     jobpool *client = jobpool_connect(NULL, &error);
- *     if (!client || jobpool_submit(client, "compress", json_pack("{ss}", "file", path), &error) <
- * 0) fprintf(stderr, "%s\n", error.message); jobpool_close(client);
+ *     if (!client || jobpool_submit(client, "report", json_pack("{si}", "day", 7), &error) < 0)
+ *         fprintf(stderr, "%s\n", error.message);
+ *     jobpool_close(client);
  *
  * One thread at a time may use a client. Functions take over the `params` or `args` they are given,
  * also when they fail; NULL stands for none. Nothing here prints, exits or raises SIGPIPE. */

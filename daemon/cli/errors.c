@@ -33,7 +33,7 @@ static json_t *filters(void) {
     if (job)
         json_object_set_new(params, "job", json_integer(value_job_id(job)));
     if (since)
-        value_set_time(params, "since", since_time());
+        json_object_set_new(params, "since", value_of_time(since_time()));
     if (limit)
         json_object_set_new(params, "limit",
                             json_integer(value_int("--limit", limit, 1, LIMIT_LIST_LENGTH)));

@@ -96,8 +96,7 @@ void job_input_read_if_meant(struct buffer *input) {
     if (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode)) {
         read_pipe_if_meant(&file, input);
     } else if (S_ISREG(file.st_mode) && lseek(STDIN_FILENO, 0, SEEK_CUR) == 0) {
-        /* A loop over the file would have read a line already. Whoever comes next finds it whole.
-         */
+        /* A loop over the file would have read a line already. The next reader finds it whole. */
         job_input_read_stdin(input);
         lseek(STDIN_FILENO, 0, SEEK_SET);
     }

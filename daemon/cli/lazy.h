@@ -9,6 +9,5 @@
         function ?: (function = lazy_symbol(library, #name));                                      \
     })
 
-/* Ends the program if it is missing. Also selects UTF-8, which both libraries ask the locale for.
- */
+/* Ends the program if it is missing. Also selects UTF-8, which both libraries look for. */
 void *lazy_symbol(const char *library, const char *name) __attribute__((returns_nonnull));

@@ -121,7 +121,7 @@ json_t *request_params(const struct cli_words *line, bool stdin_is_taken) {
         json_object_set_new(params, "delay_ms",
                             json_integer(value_duration("--delay", delay) / MILLISECOND));
     if (at)
-        value_set_time(params, "run_at", value_time("--at", at, 1));
+        json_object_set_new(params, "run_at", value_of_time(value_time("--at", at, 1)));
     if (after)
         json_object_set_new(params, "after", after);
     char cwd[PATH_MAX];

@@ -78,8 +78,8 @@ void value_set_text(json_t *params, const char *name, const char *text) {
         cli_fail_usage("%s: '%s' is not UTF-8", name, text);
 }
 
-void value_set_time(json_t *params, const char *name, int64_t time) {
+json_t *value_of_time(int64_t time) {
     AUTO_BUFFER struct buffer quoted = {0};
     json_write_time(&quoted, time);
-    json_object_set_new(params, name, value_json(name, buffer_text(&quoted)));
+    return json_stringn(quoted.data + 1, quoted.size - 2);
 }

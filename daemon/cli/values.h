@@ -14,4 +14,5 @@ json_t *value_json(const char *what, const char *text);
 
 /* Sets nothing if `text` is NULL. */
 void value_set_text(json_t *params, const char *name, const char *text);
-void value_set_time(json_t *params, const char *name, int64_t time);
+/* The protocol's form of a time. Any thread may call. */
+json_t *value_of_time(int64_t time);

@@ -5,6 +5,5 @@
 
 /* The caller owns the result. */
 json_t *census_stats(void);
-/* Names on stdout the tasks that the last census found with jobs and no host. Any thread may call.
- */
+/* Names on stdout the tasks that the last census found without a host. Any thread may call. */
 void census_print_unserved(void);

@@ -2,6 +2,7 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
+#include "daemon/cli/job.h"
 #include "daemon/nats/outcome.h"
 #include "daemon/nats/queue.h"
 #include "daemon/nats/request.h"
@@ -68,8 +69,7 @@ static bool is_dropped(const json_t *copy) {
 }
 
 static bool has_ended(const json_t *copy) {
-    return is_dropped(copy) || has_text(copy, "state", "succeeded") ||
-           has_text(copy, "state", "failed");
+    return copy && job_has_ended(copy);
 }
 
 static bool is_unharmed(const struct attendance *at, const json_t *copy) {

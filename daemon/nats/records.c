@@ -1,6 +1,7 @@
 #include "daemon/nats/records.h"
 
 #include "daemon/base/clock.h"
+#include "daemon/cli/values.h"
 #include "daemon/nats/queue.h"
 #include "proto/json_read.h"
 #include "proto/json_write.h"
@@ -57,19 +58,13 @@ int64_t records_create(const char *kind, int64_t id, const json_t *record) {
     return create_subject(subject, record);
 }
 
-static json_t *time_value(int64_t time) {
-    AUTO_BUFFER struct buffer quoted = {0};
-    json_write_time(&quoted, time);
-    return json_stringn(quoted.data + 1, quoted.size - 2);
-}
-
 json_t *records_describe(const struct job_name *job) {
     return json_pack("{sI, so, so}", "id", (json_int_t)job->id, "task",
-                     json_string_nocheck(job->task), "submitted_at", time_value(job->submitted));
+                     json_string_nocheck(job->task), "submitted_at", value_of_time(job->submitted));
 }
 
 bool records_is_about(const json_t *record, const struct job_name *job) {
-    AUTO_JSON json_t *submitted = time_value(job->submitted);
+    AUTO_JSON json_t *submitted = value_of_time(job->submitted);
     return json_equal(json_object_get(record, "submitted_at"), submitted);
 }
 
@@ -77,7 +72,7 @@ json_t *records_verdict(const struct job_name *job, const char *state, const cha
                         const char *message) {
     json_t *outcome = records_describe(job);
     json_object_update_new(outcome, json_pack("{ss, si, so}", "state", state, "attempt", 0,
-                                              "ended_at", time_value(clock_wall())));
+                                              "ended_at", value_of_time(clock_wall())));
     if (failure_kind)
         json_object_set_new(
             outcome, "failure",
