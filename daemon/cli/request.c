@@ -56,7 +56,7 @@ static void add_argument(json_t *args, const char *word) {
         cli_fail_usage("the name '%s' is not UTF-8", name);
 }
 
-static void add_list(json_t *args, const char *task, char **words, int count) {
+static void add_list(json_t *args, const char *task, const char *each, char **words, int count) {
     AUTO_JSON json_t *reply = cli_call("tasks", NULL);
     const json_t *definition = json_object_get(json_object_get(reply, "tasks"), task);
     if (!definition)
@@ -64,7 +64,8 @@ static void add_list(json_t *args, const char *task, char **words, int count) {
     const char *name, *chosen = NULL;
     json_t *param;
     json_object_foreach (json_object_get(definition, "params"), name, param) {
-        if (!has_text(param, "type", "list") || json_object_get(args, name))
+        if (!has_text(param, "type", "list") || json_object_get(args, name) ||
+            strcmp(name, each ?: "") == 0)
             continue;
         if (chosen)
             cli_fail_usage("the words after -- could fill %s or %s; give one of them as name=value",
@@ -79,7 +80,7 @@ static void add_list(json_t *args, const char *task, char **words, int count) {
     json_object_set_new(args, chosen, list);
 }
 
-static json_t *arguments(const struct cli_words *line) {
+static json_t *arguments(const struct cli_words *line, const char *each) {
     json_t *args = json_args ? value_json("--args", json_args) : json_object();
     if (!json_is_object(args))
         cli_fail_usage("--args must be a JSON object");
@@ -87,7 +88,7 @@ static json_t *arguments(const struct cli_words *line) {
     for (int i = 1; i < named; i++)
         add_argument(args, line->words[i]);
     if (named < line->count)
-        add_list(args, line->words[0], line->words + named, line->count - named);
+        add_list(args, line->words[0], each, line->words + named, line->count - named);
     return args;
 }
 
@@ -105,7 +106,7 @@ static void add_input(json_t *params, bool stdin_is_taken) {
         json_object_set_new(params, "stdin", jobpool_encode_bytes(input.data, input.size));
 }
 
-json_t *request_params(const struct cli_words *line, bool stdin_is_taken) {
+json_t *request_params(const struct cli_words *line, const char *each) {
     if (line->count == 0 || line->before_dashes == 0)
         cli_fail_usage("name a task");
     if (delay && at)
@@ -127,7 +128,7 @@ json_t *request_params(const struct cli_words *line, bool stdin_is_taken) {
     char cwd[PATH_MAX];
     if (getcwd(cwd, sizeof cwd))
         json_object_set_new(params, "cwd", bytes_of(cwd));
-    json_object_set_new(params, "args", arguments(line));
-    add_input(params, stdin_is_taken);
+    json_object_set_new(params, "args", arguments(line, each));
+    add_input(params, each != NULL);
     return params;
 }

@@ -7,5 +7,5 @@
 
 extern const struct cli_option request_options[];
 
-/* With `stdin_is_taken`, the program's stdin holds a list of inputs and is not the job's. */
-json_t *request_params(const struct cli_words *line, bool stdin_is_taken);
+/* `each` is NULL, or the param that the lines of stdin will fill; stdin is then not the job's. */
+json_t *request_params(const struct cli_words *line, const char *each);

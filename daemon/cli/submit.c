@@ -54,7 +54,7 @@ static int run_submit(const struct cli_words *line) {
 }
 
 static int run_run(const struct cli_words *line) {
-    return attend_job(request_params(line, false), true);
+    return attend_job(request_params(line, NULL), true);
 }
 
 static const struct cli_option options[] = {

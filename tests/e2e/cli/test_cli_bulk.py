@@ -145,6 +145,15 @@ def test_bad_input_is_named_and_the_rest_runs(daemons: Daemons) -> None:
     assert endless.status == 125 and "longer than" in endless.err
 
 
+def test_words_after_dashes_leave_the_inputs_their_param(daemons: Daemons) -> None:
+    task = {"command": ["true", "$files", "$more"], "params": {"files": "list", "more": "list"}}
+    daemon = daemons.start(tasks={"two": task})
+    outcome = daemon.cli("submit", "two", "--each", "files", "--", "b", "c", stdin=b"a\n")
+    assert [daemon.client.get(job)["args"] for job in ids(outcome)] == [
+        {"files": ["a"], "more": ["b", "c"]}
+    ]
+
+
 def test_max_fails(daemon: Daemon) -> None:
     outcome = daemon.cli("submit", "fail", "-e", "x", "-w", "--max-fails", 3, stdin=numbers(500))
     jobs = daemon.client.jobs()
