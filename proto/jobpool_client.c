@@ -81,6 +81,8 @@ static int fifo_add(const char *bytes, size_t size, void *context) {
 /* A descriptor, or a negative errno. */
 static int connect_to(const char *path) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
+    if (!*path) /* it would name an abstract socket, which any user can listen on */
+        return -ENOENT;
     if (strlen(path) >= sizeof address.sun_path)
         return -ENAMETOOLONG;
     memcpy(address.sun_path, path, strlen(path) + 1);

@@ -173,6 +173,11 @@ def test_shutdown_waits_for_the_exit(daemon: Daemon, gates: Gates) -> None:
     assert daemon.await_exit() == 0
 
 
+def test_an_empty_socket_path_names_no_socket(daemon: Daemon) -> None:
+    outcome = daemon.cli("list", "--socket", "")
+    assert outcome.status == 69 and "No such file" in outcome.err
+
+
 @pytest.mark.root
 def test_forbidden_is_77(daemon: Daemon) -> None:
     assert daemon.cli("list", user=User("nobody")).status == 77
