@@ -51,6 +51,8 @@ static void take_acceptance(struct attendance *self, const json_t *job) {
 static void take_result(struct attendance *self, const struct jobpool_reply *reply) {
     if (reply->id < OUTPUT_STREAMS) {
         output_take(&self->output, reply);
+    } else if (reply->id == SUBMIT_REQUEST && job_needs_revival(reply->value)) {
+        cli_send(SUBMIT_REQUEST, "retry", job_params(get_int(reply->value, "id")));
     } else if (reply->id == SUBMIT_REQUEST) {
         take_acceptance(self, reply->value);
     } else if (reply->id == WAIT_REQUEST && job_has_ended(reply->value)) {

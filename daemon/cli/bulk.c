@@ -114,13 +114,12 @@ static void take_outcome(struct bulk *bulk, struct input *input, json_t *job) {
 }
 
 static void take_acceptance(struct bulk *bulk, struct input *input, json_t *job) {
-    bool discarded = has_text(job, "state", "discarded");
-    if (discarded && get_bool(job, "duplicate") && !bulk->stopped) {
-        /* An earlier run lost this job to a full pool, and it still holds the input's key. */
+    if (job_needs_revival(job) && !bulk->stopped) {
         bulk->pace.open_submits++;
         send_request(input, SUBMIT_REQUEST, "retry", job_params(get_int(job, "id")));
         return;
     }
+    bool discarded = has_text(job, "state", "discarded");
     input->settled = true;
     input->fate = discarded ? FATE_REFUSED : FATE_ACCEPTED;
     if (discarded) {

@@ -15,6 +15,10 @@ bool job_succeeded(const json_t *job) {
     return has_text(job, "state", "succeeded");
 }
 
+bool job_needs_revival(const json_t *job) {
+    return get_bool(job, "duplicate") && has_text(job, "state", "discarded");
+}
+
 int job_exit_status(const json_t *job) {
     if (job_succeeded(job))
         return STATUS_OK;

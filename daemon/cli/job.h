@@ -5,6 +5,9 @@
 
 bool job_has_ended(const json_t *job);
 bool job_succeeded(const json_t *job);
+/* Whether a submit's key met a job that a full pool discarded earlier. The user was told that it is
+ * safe to send again, and only a `retry` makes that run it. */
+bool job_needs_revival(const json_t *job);
 /* For a job that has not ended, that of a wait that timed out. */
 int job_exit_status(const json_t *job);
 enum style job_style(const json_t *job);

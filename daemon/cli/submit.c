@@ -18,6 +18,11 @@ static const char *each, *nul_separated, *wait_for_end, *max_fails;
 static int submit_one(json_t *params) {
     struct jobpool_error error;
     AUTO_JSON json_t *job = jobpool_call(cli_client(), "submit", params, &error);
+    if (job_needs_revival(job)) {
+        json_t *id = job_params(get_int(job, "id"));
+        json_decref(job);
+        job = jobpool_call(cli_client(), "retry", id, &error);
+    }
     if (!job && cli_error_is(&error, "disconnected"))
         cli_fail(STATUS_OTHER, "%s; the job may have been accepted", error.message);
     if (!job)

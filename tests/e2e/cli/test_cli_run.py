@@ -187,6 +187,17 @@ def test_output_is_live(daemons: Daemons, gates: Gates) -> None:
             assert (finish(run).status, finish(log).status) == (3, 0)
 
 
+@pytest.mark.parametrize("command", ["run", "submit"])
+def test_a_discarded_job_runs_when_sent_again_with_its_key(daemons: Daemons, command: str) -> None:
+    daemon = daemons.start(pool={"core_size": 1, "queue_capacity": 0, "rejection": "discard"})
+    daemon.client.call("pause", pool="default")
+    assert daemon.cli(command, "true", "--key", "once").status == 75
+    daemon.client.call("resume", pool="default")
+    assert daemon.cli(command, "true", "--key", "once").status == 0
+    [job] = daemon.client.jobs()
+    assert daemon.client.wait(job["id"])["state"] == "succeeded"
+
+
 def test_pipe_gets_only_the_last_attempt(daemons: Daemons) -> None:
     script = 'echo "try $JOBPOOL_ATTEMPT"; [ "$JOBPOOL_ATTEMPT" = 3 ]'
     daemon = daemons.start(tasks={"flaky": {"shell": script, "retries": 2, "backoff": "20ms"}})
