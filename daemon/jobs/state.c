@@ -42,6 +42,17 @@ static void show(struct job *job) {
         observer->job_changed(observer->context, job);
 }
 
+/* A success can share a commit if nobody waits for it, or if its pool has more to do anyway. Not
+ * for long unless it is idempotent: after a crash it would count as interrupted. */
+static void schedule_saving_of_end(const struct job *job) {
+    bool watched = job->watches && !job->ends_unsynced;
+    if (job->state != JOB_SUCCEEDED || (watched && !job->pool->counters.jobs[JOB_QUEUED]) ||
+        (!job->ends_unsynced && dependencies_exist_on(job)))
+        saving_hurry(jobs_of(job));
+    else if (watched || !job->task->config->idempotent)
+        saving_soon(jobs_of(job));
+}
+
 void job_move(struct job *job, enum job_state state) {
     assert(allowed_moves[job->state] & 1 << state);
     bool changed = job->state != state || job->stored_state < 0;
@@ -55,13 +66,7 @@ void job_move(struct job *job, enum job_state state) {
     struct job_progress *progress = &job_details(job)->progress;
     progress->ended_at = progress->ended_at ?: clock_wall();
     progress->flags &= ~(JOB_CANCEL_REQUESTED | JOB_OVERDUE);
-    /* A success that nobody waits for can share a commit; after a crash it would count as
-     * interrupted. */
-    if (state != JOB_SUCCEEDED ||
-        (!job->ends_unsynced && (job->watches || dependencies_exist_on(job))))
-        saving_hurry(jobs_of(job));
-    else if (!job->task->config->idempotent)
-        saving_soon(jobs_of(job));
+    schedule_saving_of_end(job);
 }
 
 void job_change_pool(struct job *job, struct pool *pool) {
