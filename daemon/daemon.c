@@ -4,6 +4,7 @@
 #include "daemon/base/log.h"
 #include "daemon/runner/runner.h"
 
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sysexits.h>
 #include <unistd.h>
@@ -26,6 +27,16 @@ static void raise_descriptor_limit(void) {
     getrlimit(RLIMIT_NOFILE, &limit);
     limit.rlim_cur = limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+/* Since Linux 6.17 a process has a table sized for its CPUs, in which each wake-up would search a
+ * share of all the idle workers. Size 0 selects the system's, which older kernels always use. */
+static void use_the_large_futex_table(void) {
+    enum {
+        FUTEX_HASH = 78,
+        SET_SLOTS = 1
+    };
+    prctl(FUTEX_HASH, SET_SLOTS, 0L, 0L, 0L);
 }
 
 /* Returns 0, or the exit status. EX_CONFIG tells systemd that a restart would not help. */
@@ -81,6 +92,7 @@ int daemon_run(struct config *config) {
     struct daemon daemon = {.listener = {.fd = -1, .lock = -1}};
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    use_the_large_futex_table();
     daemon_warn_of_traps(config, &warnings);
     int failure = uv_loop_init(&daemon.loop);
     if (failure) {
