@@ -1,6 +1,7 @@
 #include "daemon/store/store.h"
 
 #include "daemon/base/clock.h"
+#include "daemon/store/checkpoint.h"
 #include "daemon/store/error_file.h"
 #include "daemon/store/output.h"
 #include "daemon/store/prune.h"
@@ -38,6 +39,7 @@ struct store {
     size_t outbox_bytes;
     int64_t upkeep_at; /* monotonic */
     bool tallies_loaded;
+    int commits_since_checkpoint;
 };
 
 /* Lines leave the outbox once they are safe in the log file. */
@@ -215,6 +217,7 @@ int store_start(struct store *store, void (*done)(void *context), void *context)
     store->done = done;
     store->context = context;
     sqlite3_db_config(store->writer.database.handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+    checkpoint_when_due(store->writer.database.handle, &store->commits_since_checkpoint);
     int error = pthread_create(&store->thread, NULL, run, store);
     store->started = !error;
     return -error;
