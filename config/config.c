@@ -175,7 +175,7 @@ struct config *config_load(const char *path, struct buffer *error) {
         .keep_failed = 30 * DAY,
         .max_history = INT64_C(4096) * MIB,
         .max_error_log = 100 * MIB,
-        .max_queued_bytes = 256 * MIB,
+        .max_queued_bytes = 320 * MIB,
         .max_connections = 16384,
         .max_connections_per_user = 12288,
         .values = json_array(),

@@ -15,7 +15,6 @@ enum {
     LIMIT_BUFFERED_BYTES_IN_ALL = 128 * MIB,
     LIMIT_RESULT_BYTES = 16 * MIB,
     LIMIT_NAME_BYTES = 1024, /* a label, a key or a request id */
-    LIMIT_UNFINISHED_JOBS = 10000000,
     LIMIT_DEPENDENCIES = 100000,
     LIMIT_LIST_BYTES = 16 * MIB, /* a page of `list` or `errors` ends after this much */
     LIMIT_LIST_LENGTH = 100000,

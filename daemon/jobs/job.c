@@ -3,6 +3,8 @@
 #include "daemon/jobs/pools.h"
 #include "daemon/jobs/tasks.h"
 
+#include <malloc.h>
+
 static const size_t text_offsets[JOB_TEXTS] = {
     [TEXT_ARGS] = offsetof(struct job_record, args),
     [TEXT_LABEL] = offsetof(struct job_record, label),
@@ -16,12 +18,21 @@ static struct slice *text_of(const struct job_record *record, int text) {
     return (struct slice *)((const char *)record + text_offsets[text]);
 }
 
-size_t job_texts_size(const struct job_record *record) {
-    size_t size = 0;
+size_t job_size_for(const struct job_record *record) {
+    size_t size = sizeof(struct job);
     for (int text = 0; text < JOB_TEXTS; text++)
         if (text_of(record, text)->data)
             size += sizeof(uint32_t) + text_of(record, text)->size + 1;
     return size;
+}
+
+size_t job_size(const struct job *job) {
+    size_t size = malloc_usable_size((void *)job);
+    if (!job->details)
+        return size;
+    const struct job_progress *progress = &job->details->progress;
+    return size + sizeof *job->details + progress->output[0].size + progress->output[1].size +
+           progress->result.size + progress->failure.size + progress->attempts.size;
 }
 
 static void copy_progress(struct job *job, const struct job_progress *progress) {
@@ -34,14 +45,13 @@ static void copy_progress(struct job *job, const struct job_progress *progress) 
 }
 
 struct job *job_new(const struct job_record *record) {
-    size_t texts_size = job_texts_size(record);
-    struct job *job = xmalloc(sizeof *job + texts_size);
+    struct job *job = xmalloc(job_size_for(record));
     *job = (struct job){.id = record->id,
                         .admitted_by = record->admitted_by,
                         .attempt_count = record->attempt,
                         .priority = record->priority,
                         .uid = record->uid,
-                        .texts_size = texts_size,
+
                         .submitted_at = record->submitted_at};
     char *end = job->texts;
     for (int text = 0; text < JOB_TEXTS; text++) {

@@ -63,7 +63,7 @@ struct job {
     bool was_shown : 1, has_attempt : 1;
     int32_t attempt_count, priority;
     uid_t uid;
-    uint32_t texts_size;
+    uint32_t weight; /* its share of max_queued_bytes */
     struct pool *pool;
     int64_t submitted_at, queued_at; /* wall clock; monotonic */
     union {
@@ -84,7 +84,9 @@ static inline struct job *job_of(struct executor_task *task) {
 /* Copies everything but the names and the state. */
 struct job *job_new(const struct job_record *record);
 void job_free(struct job *job);
-size_t job_texts_size(const struct job_record *record);
+/* The bytes that job_new would take, and that a job holds now. */
+size_t job_size_for(const struct job_record *record);
+size_t job_size(const struct job *job);
 
 struct slice job_text(const struct job *job, enum job_text text);
 /* The job's true state, which may be ahead of the disk. */

@@ -4,6 +4,7 @@
 #include "daemon/jobs/engine.h"
 #include "daemon/jobs/pool_entry.h"
 #include "daemon/jobs/state.h"
+#include "daemon/jobs/table.h"
 #include "proto/json_write.h"
 
 #include <inttypes.h>
@@ -119,6 +120,7 @@ static void fill_slots(struct task *task) {
 void placement_advance(struct job *job) {
     end_hold(job);
     give_up_slot(job);
+    table_weigh(job); /* a failed attempt adds to it */
     enum job_hold hold = placement_find_hold(job);
     if (hold == HOLD_NONE)
         line_up_for_room(job);

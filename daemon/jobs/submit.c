@@ -7,7 +7,6 @@
 #include "daemon/jobs/state.h"
 #include "daemon/jobs/table.h"
 #include "proto/json_read.h"
-#include "proto/limits.h"
 
 #include <inttypes.h>
 
@@ -42,16 +41,11 @@ bool jobs_check_capacity(struct jobs *jobs, const struct job_record *record,
     if (jobs->stage != STOP_NOT_YET)
         return rpc_fail(error, RPC_SHUTTING_DOWN,
                         "the daemon is shutting down; send the job again after its next start");
-    if (jobs->queued_bytes + job_texts_size(record) > (uint64_t)jobs->config->max_queued_bytes)
-        return rpc_fail_limit(
-            error, "max_queued_bytes",
-            "unfinished jobs would hold more than max_queued_bytes (%" PRId64
-            " bytes) of args and stdin; send it again later, or raise that setting",
-            jobs->config->max_queued_bytes);
-    if (HASH_COUNT(jobs->by_id) >= LIMIT_UNFINISHED_JOBS)
-        return rpc_fail_limit(error, "unfinished_jobs",
-                              "the limit of %d unfinished jobs is reached; send it again later",
-                              LIMIT_UNFINISHED_JOBS);
+    if (jobs->queued_bytes + job_size_for(record) > (uint64_t)jobs->config->max_queued_bytes)
+        return rpc_fail_limit(error, "max_queued_bytes",
+                              "unfinished jobs would hold more than max_queued_bytes (%" PRId64
+                              " bytes) of memory; send it again later, or raise that setting",
+                              jobs->config->max_queued_bytes);
     return true;
 }
 

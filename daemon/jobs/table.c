@@ -11,6 +11,15 @@ enum {
     BACKLOG_BYTES = 8 << 20
 };
 
+/* About the most that a job takes in the tables and queues that point to it. */
+enum {
+    LISTING_BYTES = 32,
+    HEAP_BYTES = 48,
+    PRIORITY_BYTES = 96,
+    KEY_BYTES = 96,
+    DEPENDENCY_BYTES = 120
+};
+
 struct keyed_job {
     int64_t id;
     UT_hash_handle hh;
@@ -54,13 +63,21 @@ int64_t table_find_key(struct jobs *jobs, const struct job_record *record) {
     return reader_find_key(jobs->reader, record->task, record->uid, record->key.data);
 }
 
-static size_t bytes_in_memory(const struct jobs *jobs) {
-    return jobs->queued_bytes + HASH_COUNT(jobs->by_id) * sizeof(struct job);
+void table_weigh(struct job *job) {
+    struct jobs *jobs = jobs_of(job);
+    size_t weight = job_size(job) + LISTING_BYTES + (job->priority ? PRIORITY_BYTES : 0);
+    if (job->details)
+        weight += HEAP_BYTES + (size_t)job->details->dependency_count * DEPENDENCY_BYTES;
+    if (job->texts_present & 1 << TEXT_KEY)
+        weight += KEY_BYTES + strlen(job->task->name) + job_text(job, TEXT_KEY).size;
+    jobs->queued_bytes += weight - job->weight;
+    jobs->peak_bytes = MAX(jobs->peak_bytes, jobs->queued_bytes);
+    job->weight = weight;
 }
 
 /* By itself glibc keeps the memory of a backlog long after it has drained. */
 void table_return_memory(struct jobs *jobs) {
-    if (jobs->peak_bytes < BACKLOG_BYTES || bytes_in_memory(jobs) > jobs->peak_bytes / 64)
+    if (jobs->peak_bytes < BACKLOG_BYTES || jobs->queued_bytes > jobs->peak_bytes / 64)
         return;
     malloc_trim(0);
     jobs->peak_bytes = 0;
@@ -70,8 +87,7 @@ void table_return_memory(struct jobs *jobs) {
 void table_add(struct job *job) {
     struct jobs *jobs = jobs_of(job);
     HASH_ADD_BYHASHVALUE(hh, jobs->by_id, id, sizeof job->id, (unsigned)job->id, job);
-    jobs->queued_bytes += job->texts_size;
-    jobs->peak_bytes = MAX(jobs->peak_bytes, bytes_in_memory(jobs));
+    table_weigh(job);
     if (job->texts_present & 1 << TEXT_KEY)
         index_by_key(job, true);
 }
@@ -87,7 +103,7 @@ static void forget(struct job *job) {
     if (job->texts_present & 1 << TEXT_KEY)
         index_by_key(job, false);
     dependencies_unlink(job);
-    jobs->queued_bytes -= job->texts_size;
+    jobs->queued_bytes -= job->weight;
     HASH_DEL(jobs->by_id, job);
     job_free(job);
 }

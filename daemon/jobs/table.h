@@ -4,6 +4,8 @@
 #include "daemon/jobs/job.h"
 
 void table_add(struct job *job);
+/* Brings its share of max_queued_bytes up to date. */
+void table_weigh(struct job *job);
 /* Frees the job if it is over, stored, and out of every other thread's hands. */
 void table_release(struct job *job);
 void table_return_memory(struct jobs *jobs);

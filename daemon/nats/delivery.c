@@ -111,8 +111,8 @@ static bool find_copy(struct attendance *at, enum settlement *result) {
 }
 
 static bool is_the_jobs_fault(const struct local *local) {
-    static const char *const limits_on_load[] = {"max_queued_bytes", "unfinished_jobs",
-                                                 "buffered_bytes", "open_requests_in_all"};
+    static const char *const limits_on_load[] = {"max_queued_bytes", "buffered_bytes",
+                                                 "open_requests_in_all"};
     if (!local_failed_with(local, "too_large"))
         return local_failed_with(local, "invalid_args") ||
                local_failed_with(local, "invalid_params");

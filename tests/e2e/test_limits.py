@@ -1,5 +1,6 @@
 """Input past each limit gets a refusal that names it, from a daemon under a 512 MiB cap."""
 
+import itertools
 import json
 from contextlib import suppress
 
@@ -15,6 +16,7 @@ from support import (
     Json,
     RpcError,
     eventually,
+    processes,
     scaled,
 )
 
@@ -160,6 +162,27 @@ def test_bytes_held_by_queued_jobs(daemons: Daemons) -> None:
     assert_too_large(daemon.restart().refused("submit", **request), "max_queued_bytes")
     daemon.client.call("cancel", id=jobs[0]["id"])
     daemon.client.call("submit", **request)
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("extra", ["none", "delay_ms", "after", "key", "priority"])
+def test_tiny_jobs_count_as_queued_bytes(daemons: Daemons, extra: str) -> None:
+    limit = 12 * MIB
+    daemon = start_capped(daemons, max_queued_bytes=f"{limit}B")
+    client, numbers = daemon.client, itertools.count(1)
+    client.call("pause", pool="default")
+    parents = [client.submit("true") for _ in range(3)]
+    before = processes.memory(daemon.pid)
+
+    def request(number: int) -> Json:
+        values = {"delay_ms": FAR, "after": parents, "key": str(number), "priority": number}
+        return {"task": "true", **({extra: values[extra]} if extra in values else {})}
+
+    with pytest.raises(RpcError) as refusal:
+        while next(numbers) < limit / 100:
+            client.call_many("submit", map(request, itertools.islice(numbers, 500)))
+    assert_too_large(refusal.value, "max_queued_bytes")
+    assert limit / 2 < processes.memory(daemon.pid) - before < limit + 4 * MIB  # the store's cache
 
 
 @pytest.mark.heavy
