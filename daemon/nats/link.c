@@ -16,6 +16,7 @@
 #define RETRY_PAUSE (100 * MILLISECOND)
 #define PATIENCE (30 * SECOND) /* an election takes up to 9 s, and may need a second round */
 #define HEADER_ROOM 256
+#define SIGNED_TRIES 4
 
 static natsConnection *connection;
 static void (*give_up)(const char *why);
@@ -91,11 +92,20 @@ static bool is_unreachable(natsStatus status) {
            status == NATS_SYS_ERROR || status == NATS_CONNECTION_CLOSED;
 }
 
+/* libnats 3.4 leaves out a signature whose first byte is zero, so one good login in 256 is refused.
+ */
+static natsStatus try_to_connect(natsOptions *settings, bool signs) {
+    natsStatus status = NATS_CONNECTION_AUTH_FAILED;
+    for (int left = signs ? SIGNED_TRIES : 1; left && status == NATS_CONNECTION_AUTH_FAILED; left--)
+        status = natsConnection_Connect(&connection, settings);
+    return status;
+}
+
 /* Messages leave the URL out, since it may hold a password. */
-static int connect_with(natsOptions *settings, struct buffer *error) {
+static int connect_with(natsOptions *settings, bool signs, struct buffer *error) {
     natsStatus status;
     int64_t since = 0;
-    while (is_unreachable(status = natsConnection_Connect(&connection, settings)) && !give_up)
+    while (is_unreachable(status = try_to_connect(settings, signs)) && !give_up)
         link_stall(&since, cause_of(status));
     if (status == NATS_OK)
         return STATUS_OK;
@@ -124,7 +134,7 @@ int link_open(const struct link_options *options, void (*on_giving_up)(const cha
     natsStatus status = natsOptions_Create(&settings) ?: configure(settings, options);
     if (status)
         buffer_printf(error, "bad NATS settings: %s", cause_of(status));
-    int result = status ? STATUS_USAGE : connect_with(settings, error);
+    int result = status ? STATUS_USAGE : connect_with(settings, options->credentials, error);
     natsOptions_Destroy(settings);
     return result;
 }

@@ -2,7 +2,9 @@
 
 import base64
 import binascii
+import itertools
 import json
+import socket
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,9 +13,11 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from nats_support import Fleet, fleet_in, needs_nats
-from support import Daemon, Daemons, Json
+from support import PATIENCE, Daemon, Daemons, Json, start_program
 
 pytestmark = needs_nats
+
+UNLIMITED = dict.fromkeys(("subs", "data", "payload"), -1)
 
 
 @pytest.fixture
@@ -36,8 +40,8 @@ class Nkey:
 
     def __init__(self, kind: str, secret: bytes) -> None:
         prefix, secret = ord(kind) - ord("A") << 3, secret.ljust(32)
-        self._key = Ed25519PrivateKey.from_private_bytes(secret)
-        public = self._key.public_key().public_bytes(Encoding.Raw, PublicFormat.Raw)
+        self.key = Ed25519PrivateKey.from_private_bytes(secret)
+        public = self.key.public_key().public_bytes(Encoding.Raw, PublicFormat.Raw)
         self.public = self._encode(bytes([prefix]) + public)
         self.seed = self._encode(bytes([18 << 3 | prefix >> 5, (prefix & 31) << 3]) + secret)
 
@@ -53,7 +57,15 @@ class Nkey:
         body = {"iss": self.public, "sub": subject.public, "nats": {"version": 2, **claims}}
         header = {"typ": "JWT", "alg": "ed25519-nkey"}
         text = ".".join(part(json.dumps(each).encode()) for each in (header, body))
-        return f"{text}.{part(self._key.sign(text.encode()))}"
+        return f"{text}.{part(self.key.sign(text.encode()))}"
+
+
+def write_credentials(folder: Path, account: Nkey, user: Nkey) -> Path:
+    parts = {"NATS USER JWT": account.sign(user, type="user", **UNLIMITED)}
+    parts["USER NKEY SEED"] = user.seed
+    blocks = (f"-----BEGIN {n}-----\n{text}\n------END {n}------\n\n" for n, text in parts.items())
+    (folder / "user.creds").write_text("".join(blocks))
+    return folder / "user.creds"
 
 
 def test_a_password_is_checked_and_never_printed(fleet: Fleet, daemon: Daemon) -> None:
@@ -69,8 +81,7 @@ def test_a_password_is_checked_and_never_printed(fleet: Fleet, daemon: Daemon) -
 def test_a_credentials_file(fleet: Fleet, daemon: Daemon) -> None:
     operator, user = Nkey("O", b"operator"), Nkey("U", b"user")
     system, account = Nkey("A", b"system"), Nkey("A", b"account")
-    unlimited = dict.fromkeys(("subs", "data", "payload"), -1)
-    limits = {**unlimited, "conn": -1, "disk_storage": -1, "streams": -1, "consumer": -1}
+    limits = {**UNLIMITED, "conn": -1, "disk_storage": -1, "streams": -1, "consumer": -1}
     fleet.add_server(
         operator=operator.sign(operator, type="operator"),
         system_account=system.public,
@@ -82,17 +93,35 @@ def test_a_credentials_file(fleet: Fleet, daemon: Daemon) -> None:
     )
     assert fleet.cli("stats").status == 77
     assert fleet.cli("stats", "--creds", "missing").status == 64
-    parts = {"NATS USER JWT": account.sign(user, type="user", **unlimited)}
-    parts["USER NKEY SEED"] = user.seed
-    credentials = fleet.scratch / "user.creds"
-    credentials.write_text(
-        "".join(
-            f"-----BEGIN {n}-----\n{text}\n------END {n}------\n\n" for n, text in parts.items()
-        )
-    )
-    fleet.connection += ["--creds", credentials]
+    fleet.connection += ["--creds", write_credentials(fleet.scratch, account, user)]
     fleet.serve(daemon)
     assert fleet.cli("run", "true").status == 0
+
+
+def test_a_login_that_libnats_fails_to_sign_is_tried_again(scratch: Path) -> None:
+    """It cannot send a signature that starts with a zero byte. This mock asks for one at first."""
+    user = Nkey("U", b"user")
+    unlucky = next(n for n in map(str, itertools.count()) if user.key.sign(n.encode())[0] == 0)
+    credentials = write_credentials(scratch, Nkey("A", b"account"), user)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(PATIENCE)
+
+        def is_signed(nonce: str) -> bool:
+            info = {"auth_required": True, "max_payload": 1000, "nonce": nonce}
+            with listener.accept()[0] as client, client.makefile("rb") as lines:
+                client.sendall(b"INFO %s\r\n" % json.dumps(info).encode())
+                login = json.loads(lines.readline().removeprefix(b"CONNECT "))
+                assert lines.readline() == b"PING\r\n"
+                client.sendall(b"-ERR 'Authorization Violation'\r\n")
+            return bool(login.get("sig"))
+
+        url = f"nats://127.0.0.1:{listener.getsockname()[1]}"
+        words = ["stats", "--server", url, "--creds", str(credentials)]
+        with start_program("jobpool-nats", *words, cwd=scratch) as program:
+            try:
+                assert is_signed(unlucky) or is_signed("other")
+            finally:
+                program.kill()
 
 
 def test_tls_in_both_directions(fleet: Fleet, daemon: Daemon) -> None:
