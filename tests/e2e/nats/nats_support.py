@@ -123,10 +123,13 @@ class Wire:
     """What any NATS client can do, spoken straight to the socket."""
 
     def __init__(self, server: Server) -> None:
-        self._socket = socket.create_connection((server.host, server.port), PATIENCE)
+        self._server, self._requests = server, 0
+        self._connect()
+
+    def _connect(self) -> None:
+        self._socket = socket.create_connection((self._server.host, self._server.port), PATIENCE)
         self._lines = self._socket.makefile("rb")
         self._socket.sendall(b'CONNECT {"verbose":false}\r\nSUB _INBOX.%d.* 1\r\n' % id(self))
-        self._requests = 0
 
     def close(self) -> None:
         self._lines.close()
@@ -168,23 +171,38 @@ class Wire:
     def api(self, subject: str, **body: Json) -> Json:
         return self.request("$JS.API." + subject, json.dumps(body).encode() if body else b"")
 
+    def query(self, subject: str, **body: Json) -> Json:
+        """A read of the API, sent until it is served, as an election drops requests."""
+
+        def attempt() -> Json:
+            self._socket.settimeout(1)
+            try:
+                answer = self.api(subject, **body)
+            except TimeoutError:
+                self.close()
+                self._connect()
+                return None
+            self._socket.settimeout(PATIENCE)
+            return answer.get("error", {}).get("code") != 503 and answer
+
+        return eventually(attempt, f"an answer to {subject}")
+
     def publish(self, task: str, body: bytes) -> int:
         return int(self.request(f"jobpool.jobs.{task}", body)["seq"])
 
     def record(self, kind: str, job: int) -> Json:
-        answer = self.api("STREAM.MSG.GET.jobpool-records", last_by_subj=f"jobpool.{kind}.{job}")
+        answer = self.query("STREAM.MSG.GET.jobpool-records", last_by_subj=f"jobpool.{kind}.{job}")
         return "message" in answer and json.loads(base64.b64decode(answer["message"]["data"]))
 
     def await_outcome(self, job: int) -> Json:
-        eventually(lambda: bool(self.record("outcome", job)), f"the outcome of job {job}")
-        return self.record("outcome", job)
+        return eventually(lambda: self.record("outcome", job), f"the outcome of job {job}")
 
     def consumer(self, task: str) -> Json:
         return self.api(f"CONSUMER.INFO.jobpool-jobs.{task}")
 
     def await_empty_queue(self) -> None:
         def empty() -> bool:
-            return not self.api("STREAM.INFO.jobpool-jobs")["state"]["messages"]
+            return not self.query("STREAM.INFO.jobpool-jobs")["state"]["messages"]
 
         eventually(empty, "the queue to empty")
 

@@ -19,7 +19,7 @@ WORKERS = 4
 
 
 def leader_of(fleet: Fleet, stream: str) -> Server:
-    info = fleet.wire().api(f"STREAM.INFO.jobpool-{stream}")
+    info = fleet.wire().query(f"STREAM.INFO.jobpool-{stream}")
     assert info["config"]["num_replicas"] == 3
     return next(server for server in fleet.servers if server.name == info["cluster"]["leader"])
 
@@ -99,7 +99,7 @@ def test_every_job_has_one_outcome_and_none_starts_twice(
         assert wire.await_outcome(pinned[0])["failure"]["kind"] == "interrupted"
         assert gates.started() == ["0", "1", "2"]
         long_jobs = [wire.await_outcome(job)["state"] for job in pinned]
-        info = wire.api("STREAM.INFO.jobpool-records", subjects_filter="jobpool.outcome.*")
+        info = wire.query("STREAM.INFO.jobpool-records", subjects_filter="jobpool.outcome.*")
 
     starts, ids, ends = Counter(ledger.read_text().split()), set(), Counter[str]()
     for name in tasks:
