@@ -109,11 +109,15 @@ bool method_errors(struct request *request, const json_t *params, struct rpc_err
         PARAM(sent, summary, FORM_BOOL),
     };
     static const char *const hooks[] = {"after_execute", "uncaught", "rejected", "recovery"};
+    static const char *const kinds[] = {"exit",       "signal",   "timeout",  "spawn",
+                                        "oom",        "error",    "crash",    "interrupted",
+                                        "dependency", "rejected", "discarded"};
     struct server *server = request->connection->server;
     struct sent sent = {.job = -1, .limit = 100};
     struct error_cursor cursor = {0};
     if (!PARAMS_READ(params, specs, &sent, error) ||
-        (sent.hook && params_choose("hook", sent.hook, hooks, ARRAY_SIZE(hooks), error) < 0))
+        (sent.hook && params_choose("hook", sent.hook, hooks, ARRAY_SIZE(hooks), error) < 0) ||
+        (sent.kind && params_choose("kind", sent.kind, kinds, ARRAY_SIZE(kinds), error) < 0))
         return false;
     if (sent.after && !read_cursor(sent.after, &cursor))
         return rpc_fail(error, RPC_INVALID_PARAMS, "after must be the cursor of an earlier reply");

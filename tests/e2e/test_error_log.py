@@ -143,6 +143,7 @@ def test_errors_filters_follows_and_sums_up(daemon: Daemon) -> None:
     assert found(pool="other") == found(since="2999-01-01T00:00:00Z") == []
     assert found(task="false") == found(kind="exit") == [0, 2]
     assert found(hook="uncaught") == found(job=jobs[3]) == found(limit=1) == [3]
+    assert "timeout" in str(daemon.client.refused("errors", kind="timeuot"))
     assert found(task="false", limit=1) == [2]
     first, *others = client.call("errors", summary=True)["causes"]
     assert (first["task"], first["count"], first["last_job"]) == ("false", 2, jobs[2])
