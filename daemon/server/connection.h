@@ -29,6 +29,7 @@ struct connection {
     size_t batch_bytes;  /* replies held back until their batches are whole */
     struct request *requests;
     struct late_reply *late_replies;
+    struct subscription *subscriptions;
     int open_requests, load, subscription_count;
     enum connection_hold hold;
     struct room_ticket ticket;

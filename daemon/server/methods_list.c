@@ -139,7 +139,7 @@ bool method_list(struct request *request, const json_t *params, struct rpc_error
 struct subscription {
     struct connection *connection;
     struct job_filter filter;
-    struct subscription *prev, *next;
+    struct subscription *prev, *next, *next_of_connection;
 };
 
 bool method_subscribe(struct request *request, const json_t *params, struct rpc_error *error) {
@@ -156,6 +156,7 @@ bool method_subscribe(struct request *request, const json_t *params, struct rpc_
     struct subscription *subscription = xmalloc(sizeof *subscription);
     *subscription = (struct subscription){.connection = connection, .filter = filter};
     DL_APPEND(connection->server->subscriptions, subscription);
+    LL_PREPEND2(connection->subscriptions, subscription, next_of_connection);
     connection->subscription_count++;
     server_update_observer(connection->server);
     buffer_add_text(request_begin_result(request), "{}");
@@ -183,12 +184,8 @@ void subscriptions_notify(void *server, const struct job *job) {
 }
 
 void subscriptions_end(struct connection *connection) {
-    struct subscription *subscription, *next;
-    if (connection->subscription_count == 0)
-        return;
-    DL_FOREACH_SAFE (connection->server->subscriptions, subscription, next) {
-        if (subscription->connection != connection)
-            continue;
+    for (struct subscription *subscription; (subscription = connection->subscriptions);) {
+        connection->subscriptions = subscription->next_of_connection;
         DL_DELETE(connection->server->subscriptions, subscription);
         free_filter(&subscription->filter);
         free(subscription);
