@@ -86,3 +86,11 @@ def test_a_pruned_failure_never_lets_its_dependant_run(daemons: Daemons) -> None
     faults.wall_shift = 40 * DAY
     await_pruned(daemon.restart(), failed)
     assert daemon.client.refused("retry", id=dependant).reason == "not_retryable"
+
+
+@pytest.mark.unsanitized
+def test_the_write_ahead_log_is_reused(daemons: Daemons) -> None:
+    daemon = daemons.start()
+    for _ in range(50):
+        daemon.client.run("true", stdin="x" * 1_000_000)
+    assert (daemon.state_dir / "jobs.db-wal").stat().st_size < 30_000_000
