@@ -17,8 +17,7 @@ void json_write_real(struct buffer *out, double value);
 /* Wall-clock microseconds as RFC 3339, in UTC, to the millisecond. */
 void json_write_time(struct buffer *out, int64_t time);
 
-/* Starts a member of the object being written, with a comma if one is due. `name` is not escaped.
- */
+/* Starts a member of the open object, with a comma if one is due. `name` is not escaped. */
 ALWAYS_INLINE void json_write_key(struct buffer *out, const char *name) {
     if (out->data[out->size - 1] != '{')
         buffer_add_char(out, ',');

@@ -1,5 +1,4 @@
-/* How many submits a bulk run has under way, so that it keeps a pool busy without overfilling it.
- */
+/* How many submits a bulk run has under way, so that it keeps a pool busy but not overfull. */
 #pragma once
 
 #include "daemon/cli/bulk.h"

@@ -206,8 +206,7 @@ static enum executor_outcome run(struct executor_task *task) {
     return status == RUN_CRASH ? EXECUTOR_FATAL : EXECUTOR_FAILED;
 }
 
-/* The worker's next start or its going idle wakes the loop, so an end and a start share a commit.
- */
+/* The worker's next start or its going idle wakes the loop, so end and start share a commit. */
 static void release(struct executor_task *task, enum executor_release why) {
     if (why == EXECUTOR_COMPLETED)
         post(job_of(task), REPORT_ENDED);

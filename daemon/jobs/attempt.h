@@ -54,8 +54,7 @@ extern const struct executor_task_ops attempt_ops;
 /* Their context is the pool. */
 extern const struct executor_hooks attempt_hooks;
 
-/* What the job must wait for if it starts now. A recovered job uses up one of the careful starts.
- */
+/* What the job must wait for if it starts now. A recovered job uses up a careful start. */
 enum gate attempt_gate(const struct job *job, const struct task_config *config);
 /* Makes the worker look at the job's stop_requested. */
 void attempt_wake(struct attempt *attempt);

@@ -146,8 +146,7 @@ int error_search_latest(struct error_search *search, const char *path, struct er
                 end->offset = stop;
         }
     }
-    /* The windows were read newest first, and the oldest may hold more lines than were asked for.
-     */
+    /* The windows were read newest first, and the oldest may hold more lines than asked for. */
     for (size_t i = window_starts.size / sizeof(size_t); i-- > 0;) {
         size_t start = ((const size_t *)window_starts.data)[i], first = start;
         for (; found.count > search->limit && first < lines.size; found.count--)

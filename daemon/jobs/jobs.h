@@ -23,8 +23,7 @@ bool jobs_close(struct jobs *jobs);
 void jobs_free(struct jobs *jobs);
 
 /* Each turn of the loop, in this order. Collect takes in the threads' reports. Dispatch hands them
- * what has gathered, so a burst costs one wake-up and one sync. Release follows the turn's replies.
- */
+ * what has gathered, so a burst costs one wake-up and one sync. Release follows the replies. */
 void jobs_collect(struct jobs *jobs);
 void jobs_dispatch(struct jobs *jobs);
 void jobs_release(struct jobs *jobs);
@@ -38,8 +37,7 @@ struct jobs_observer {
 };
 
 void jobs_observe(struct jobs *jobs, struct jobs_observer observer);
-/* Hurries all changes so far to the store. Returns the commit to wait for, or 0 if there is none.
- */
+/* Hurries all changes so far to the store. Returns the commit to wait for, or 0 for none. */
 uint64_t jobs_save_now(struct jobs *jobs);
 
 /* For uv_close, on a handle that was allocated by itself. */

@@ -61,8 +61,7 @@ void outcome_report_overrun(struct job *job, const struct attempt *attempt) {
     saving_note_change(job);
 }
 
-/* Doubles with each failure, and is then shortened by up to a quarter so that retries spread out.
- */
+/* Doubles with each failure, less up to a quarter so that retries spread out. */
 static int64_t backoff(const struct task_config *config, int64_t failures) {
     int64_t delay = config->backoff;
     for (; failures > 1 && delay > 0 && delay < config->max_backoff; failures--)

@@ -178,8 +178,7 @@ static bool hold_is_stale(const struct job *job) {
 }
 
 void placement_review(struct jobs *jobs) {
-    /* Everything lines up before anything starts, so priority decides, not the order of this walk.
-     */
+    /* All line up before any starts, so priority decides, not the order of this walk. */
     jobs->lining_up = true;
     give_back_slots(jobs);
     for (struct job *job = jobs->by_id; job; job = job->hh.next)

@@ -56,8 +56,7 @@ void progress_open_gates(struct jobs *jobs) {
 }
 
 /* Workers with quick jobs would take turns, each start waiting for the commit of another's. If this
- * one should be back well within a commit's time, the next commit waits for it and serves them all.
- */
+ * one should be back well within a commit's time, the next commit waits and serves them all. */
 static void await_if_quick(struct attempt *attempt) {
     struct saving *saving = &jobs_of(attempt->job)->saving;
     const struct task *task = attempt->job->task;

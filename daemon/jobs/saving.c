@@ -155,13 +155,11 @@ static struct store_status status_to_write(const struct saving *saving) {
 
 static void begin_commit(struct saving *saving) {
     size_t count = saving->dirty_count;
-
     saving->batch = (struct store_batch){
         .writes = xmalloc(count * sizeof(struct store_write)),
         .count = count,
         .error_lines = saving->error_lines,
         .status = status_to_write(saving),
-
     };
     saving->batch_jobs = xmalloc(count * sizeof(struct job *));
     saving->error_lines = (struct buffer){0};

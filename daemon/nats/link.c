@@ -92,8 +92,7 @@ static bool is_unreachable(natsStatus status) {
            status == NATS_SYS_ERROR || status == NATS_CONNECTION_CLOSED;
 }
 
-/* libnats 3.4 leaves out a signature whose first byte is zero, so one good login in 256 is refused.
- */
+/* libnats 3.4 leaves out a signature whose first byte is zero, so one login in 256 fails. */
 static natsStatus try_to_connect(natsOptions *settings, bool signs) {
     natsStatus status = NATS_CONNECTION_AUTH_FAILED;
     for (int left = signs ? SIGNED_TRIES : 1; left && status == NATS_CONNECTION_AUTH_FAILED; left--)

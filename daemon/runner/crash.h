@@ -1,5 +1,4 @@
-/* In a plugin host: on a fatal signal, sends a backtrace to the worker, then dies of that signal.
- */
+/* In a plugin host: on a fatal signal, sends a backtrace to the worker, then dies of it. */
 #pragma once
 
 /* `plugin_name` is what the backtrace calls the library behind PLUGIN_FD. */

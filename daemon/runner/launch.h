@@ -26,8 +26,7 @@ struct launch {
  * starts. Later calls do nothing. */
 void launch_note_defaults(void);
 
-/* For a command, shell or resident task. False, with `outcome` filled in, if the args do not fit.
- */
+/* For a command, shell or resident task. False, with `outcome` set, if the args do not fit. */
 bool launch_init(struct launch *launch, const struct run_request *request,
                  struct run_outcome *outcome);
 /* For a plugin host, whose further words the caller adds. */

@@ -136,8 +136,7 @@ static bool is_unwanted(const struct run_request *request) {
 static enum program_event wait_for(struct program *program, const struct run_request *request,
                                    int64_t deadline, int room_fd, int wake_fd) {
     for (;;) {
-        /* poll looks in this order, so whatever was written before an end or a reply shows with it.
-         */
+        /* poll looks in this order, so what was written before an end or a reply shows with it. */
         struct pollfd watched[] = {
             {program->runner.socket, POLLIN, 0},
             {program->fds[REPLIES_FD], POLLIN, 0},

@@ -126,7 +126,7 @@ def history(scale: float) -> Iterator[Figure]:
             for values in itertools.product(*(("", *values) for values in choices.values()))
         ]
         seconds, index = max((typical("list", each), i) for i, each in enumerate(filters))
-        worst = " ".join(f"{name}={value}" for name, value in filters[index].items())
+        worst = " ".join(f"{name}={value}" for name, value in filters[index].items()) or "none"
         yield within(f"`list`, the slowest of {len(filters)} filters ({worst})", seconds, 0.01)
 
 

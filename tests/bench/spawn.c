@@ -1,6 +1,5 @@
 /* Runs a command many times with nothing but posix_spawn and waitpid. With /bin/true that is the
- * machine's ceiling for process jobs; with a queue's client it feeds that queue at the least cost.
- */
+ * machine's ceiling for process jobs; with a queue's client it feeds that queue most cheaply. */
 #include "daemon/base/alloc.h"
 #include "daemon/base/clock.h"
 #include "tests/bench/timing.h"

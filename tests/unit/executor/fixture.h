@@ -37,8 +37,7 @@ struct job *held_job(void);
 /* Lets the job go, and waits for its release. */
 void finish(struct job *job);
 void await_completion(struct job *job);
-/* Executes a new held job, checks how it was admitted and, unless it is queued, awaits its start.
- */
+/* Executes a new held job, checks how it was admitted and, unless queued, awaits its start. */
 struct job *admit(enum executor_admission expected);
 
 struct hook_counts {
