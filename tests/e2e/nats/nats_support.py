@@ -11,6 +11,7 @@ import subprocess
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -195,7 +196,7 @@ class Wire:
         return "message" in answer and json.loads(base64.b64decode(answer["message"]["data"]))
 
     def await_outcome(self, job: int) -> Json:
-        return eventually(lambda: self.record("outcome", job), f"the outcome of job {job}")
+        return eventually(partial(self.record, "outcome", job), f"the outcome of job {job}")
 
     def consumer(self, task: str) -> Json:
         return self.api(f"CONSUMER.INFO.jobpool-jobs.{task}")
