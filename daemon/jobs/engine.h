@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/base/clock.h"
+#include "daemon/jobs/lookout.h"
 #include "daemon/jobs/pools.h"
 #include "daemon/jobs/saving.h"
 #include "daemon/jobs/schedule.h"
@@ -46,6 +47,7 @@ struct jobs {
     uv_timer_t poll_timer;
     uint64_t report_millisecond, flooded_at; /* on the loop's clock */
     int recent_reports;
+    struct lookout lookout;
 
     enum stop_stage stage;
     uint64_t last_commit_before_stop;

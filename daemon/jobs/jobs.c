@@ -111,6 +111,13 @@ void jobs_release(struct jobs *jobs) {
     table_return_memory(jobs);
 }
 
+bool jobs_await_news(struct jobs *jobs) {
+    /* Behind other jobs, the newest is not about to end. */
+    if (jobs->jobs_in_pools != 1)
+        lookout_forget(&jobs->lookout, LOOKOUT_JOB);
+    return lookout_keeps_awake(&jobs->lookout);
+}
+
 void jobs_observe(struct jobs *jobs, struct jobs_observer observer) {
     jobs->observer = observer;
 }

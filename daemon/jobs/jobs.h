@@ -27,6 +27,8 @@ void jobs_free(struct jobs *jobs);
 void jobs_collect(struct jobs *jobs);
 void jobs_dispatch(struct jobs *jobs);
 void jobs_release(struct jobs *jobs);
+/* Whether news is so near that the loop should take another turn instead of sleeping. */
+bool jobs_await_news(struct jobs *jobs);
 
 /* Callbacks only note what happened; they do not call back in. */
 struct jobs_observer {

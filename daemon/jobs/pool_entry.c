@@ -28,6 +28,7 @@ void pool_entered(struct job *job, enum executor_admission admission) {
     job->admitted_by = stored_as[admission];
     job->in_pool = true;
     jobs_of(job)->jobs_in_pools++;
+    lookout_expect(&jobs_of(job)->lookout, LOOKOUT_JOB, job->queued_at, job->task->usual_run_time);
     job_move(job, JOB_QUEUED);
 }
 

@@ -153,7 +153,8 @@ static struct store_status status_to_write(const struct saving *saving) {
     return (struct store_status){running_low ? saving->next_id + ID_BLOCK : 0, false};
 }
 
-static void begin_commit(struct saving *saving) {
+static void begin_commit(struct jobs *jobs) {
+    struct saving *saving = &jobs->saving;
     size_t count = saving->dirty_count;
     saving->batch = (struct store_batch){
         .writes = xmalloc(count * sizeof(struct store_write)),
@@ -171,6 +172,7 @@ static void begin_commit(struct saving *saving) {
     saving->hurried = false;
     saving->awaited_attempts = 0;
     saving->began_at = clock_monotonic();
+    lookout_expect(&jobs->lookout, LOOKOUT_COMMIT, saving->began_at, saving->usual_commit_time);
     saving->last_begun++;
     uv_timer_stop(&saving->timer);
     store_commit(saving->store, &saving->batch);
@@ -199,7 +201,7 @@ void saving_dispatch(struct jobs *jobs) {
     if (saving->hurried && saving->awaited_attempts)
         saving_soon(jobs);
     else if (saving->hurried || (saving->dirty_count >= FULL_BATCH && !saving->failure))
-        begin_commit(saving);
+        begin_commit(jobs);
     else if ((has_changes(saving) || saving->failure) &&
              !uv_is_active((uv_handle_t *)&saving->timer))
         uv_timer_start(&saving->timer, on_timer, saving->failure ? RETRY_MS : LINGER_MS, 0);
@@ -267,6 +269,7 @@ void saving_collect(struct jobs *jobs) {
     if (!saving->batch_done)
         return;
     saving->batch_done = false;
+    lookout_forget(&jobs->lookout, LOOKOUT_COMMIT);
     saving->last_tried = saving->last_begun;
     saving->usual_commit_time =
         recent_average(saving->usual_commit_time, clock_monotonic() - saving->began_at);

@@ -82,7 +82,7 @@ static void take_turn(uv_prepare_t *turn) {
     queries_advance(&server->queries);
     end_connections_turn(server);
     jobs_release(server->jobs);
-    if (server->awake)
+    if (server->awake || jobs_await_news(server->jobs))
         uv_idle_start(&server->no_waiting, keep_turning);
     else
         uv_idle_stop(&server->no_waiting);
