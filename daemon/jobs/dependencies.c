@@ -8,6 +8,11 @@
 #include <inttypes.h>
 #include <utlist.h>
 
+/* Each failure holds a message and a log line in memory until it is saved. */
+enum {
+    FAILURES_PER_COMMIT = 8192
+};
+
 struct dependency {
     struct job *child;
     struct dependants *group; /* NULL once the parent has succeeded */
@@ -18,6 +23,7 @@ struct dependency {
 struct dependants {
     int64_t parent;
     struct dependency *links;
+    struct dependants *prev, *next; /* while among the doomed */
     UT_hash_handle hh;
 };
 
@@ -52,12 +58,19 @@ static void link_to(struct job *job, const int64_t *parents, int count) {
     }
 }
 
+static void leave_doomed(struct jobs *jobs, struct dependants *group) {
+    if (group->prev)
+        DL_DELETE(jobs->doomed, group);
+    group->prev = NULL;
+}
+
 static void remove_link(struct dependency *link) {
     struct dependants *group = link->group;
     DL_DELETE(group->links, link);
     link->group = NULL;
     link->child->details->unmet_count--;
     if (!group->links) {
+        leave_doomed(jobs_of(link->child), group);
         HASH_DEL(jobs_of(link->child)->by_parent, group);
         free(group);
     }
@@ -142,7 +155,7 @@ int64_t dependencies_find_failed(struct jobs *jobs, int64_t child) {
     return survey.failed;
 }
 
-static void fail_one(struct job *job, int64_t parent) {
+void dependencies_fail(struct job *job, int64_t parent) {
     AUTO_FREE char *message =
         xasprintf("job %" PRId64 ", which it depends on, did not succeed", parent);
     struct failure failure = {"after_execute", "dependency", .message = message};
@@ -154,30 +167,40 @@ static void fail_one(struct job *job, int64_t parent) {
     job_move(job, JOB_FAILED);
 }
 
-static void fail_descendants(struct jobs *jobs, int64_t ancestor) {
-    AUTO_BUFFER struct buffer failed = {0};
-    buffer_add(&failed, &ancestor, sizeof ancestor);
-    for (size_t next = 0; next < failed.size / sizeof(int64_t); next++) {
-        int64_t parent = ((const int64_t *)failed.data)[next];
-        const struct dependants *group = dependants_of(jobs, parent);
-        for (struct dependency *link = group ? group->links : NULL; link; link = link->next) {
+void dependencies_doom(struct jobs *jobs, int64_t parent) {
+    struct dependants *group = dependants_of(jobs, parent);
+    if (group && !group->prev)
+        DL_APPEND(jobs->doomed, group);
+}
+
+static void fail_doomed(struct jobs *jobs) {
+    while (jobs->doomed && jobs->failed_since_commit < FAILURES_PER_COMMIT) {
+        struct dependants *group = jobs->doomed;
+        const struct job *parent = jobs_find_live(jobs, group->parent);
+        bool was_retried = parent && !has_failed(parent->state);
+        for (struct dependency *link = was_retried ? NULL : group->links; link; link = link->next) {
             if (job_state_is_final(link->child->state))
                 continue;
-            fail_one(link->child, parent);
-            buffer_add(&failed, &link->child->id, sizeof(int64_t));
+            if (jobs->failed_since_commit == FAILURES_PER_COMMIT)
+                return;
+            jobs->failed_since_commit++;
+            dependencies_fail(link->child, group->parent);
+            dependencies_doom(jobs, link->child->id);
         }
+        leave_doomed(jobs, group);
     }
 }
 
-void dependencies_fail(struct job *job, int64_t parent) {
-    fail_one(job, parent);
-    fail_descendants(jobs_of(job), job->id);
+void dependencies_fail_more(struct jobs *jobs) {
+    jobs->failed_since_commit = 0;
+    fail_doomed(jobs);
 }
 
 void dependencies_parent_ended(struct job *parent) {
     struct dependants *group = dependants_of(jobs_of(parent), parent->id);
     if (group && parent->state != JOB_SUCCEEDED) {
-        fail_descendants(jobs_of(parent), parent->id);
+        dependencies_doom(jobs_of(parent), parent->id);
+        fail_doomed(jobs_of(parent));
         return;
     }
     for (struct dependency *link = group ? group->links : NULL, *next; link; link = next) {

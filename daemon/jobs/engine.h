@@ -29,7 +29,8 @@ struct jobs {
 
     struct job *by_id;
     struct keyed_job *by_key;
-    struct dependants *by_parent;
+    struct dependants *by_parent, *doomed;
+    int failed_since_commit; /* by a dependency */
     size_t queued_bytes, peak_bytes;
     bool lining_up; /* jobs take their places, and none enters a pool yet */
 

@@ -45,9 +45,9 @@ static bool restore(void *context, const struct job_record *record) {
         note_interruption(job);
     } else if (record->progress.flags & JOB_CANCEL_REQUESTED) {
         job_move(job, JOB_CANCELLED);
-    } else if (failed_parent) {
-        dependencies_fail(job, failed_parent);
     } else {
+        if (failed_parent)
+            dependencies_doom(recovery->jobs, failed_parent);
         placement_advance(job);
     }
     return true;
@@ -63,6 +63,7 @@ bool recovery_load(struct jobs *jobs, bool stopped_cleanly, struct buffer *error
         buffer_add_text(error, failure);
         return false;
     }
+    dependencies_fail_more(jobs);
     if (recovery.count)
         log_info("recovered %zu unfinished jobs; %zu had been running", recovery.count,
                  recovery.interrupted);

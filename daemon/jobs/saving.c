@@ -58,20 +58,10 @@ static bool is_committing(const struct saving *saving) {
     return saving->last_begun != saving->last_tried;
 }
 
-static void free_batch(struct saving *saving) {
-    for (size_t i = 0; i < saving->batch.count; i++) {
-        job_progress_free(&saving->batch.writes[i].record.progress);
-        free(saving->batch.writes[i].parents);
-    }
-    free(saving->batch.writes);
-    free(saving->batch_jobs);
-    buffer_free(&saving->batch.error_lines);
-}
-
 void saving_free(struct jobs *jobs) {
     struct saving *saving = &jobs->saving;
     if (is_committing(saving))
-        free_batch(saving);
+        snapshot_free(&saving->snapshot);
     buffer_free(&saving->error_lines);
     free(saving->failure);
 }
@@ -130,18 +120,6 @@ void saving_explain_refusal(const struct saving *saving, struct rpc_error *error
              saving->failure);
 }
 
-/* The job's texts cannot change, and it is kept while `saving`; the rest is copied. */
-static void snapshot(struct job *job, struct store_write *write) {
-    job_get_record(job, &write->record);
-    job_progress_own(&write->record.progress);
-    int unmet = job->stored_state < 0 && job->details ? job->details->unmet_count : 0;
-    write->stored_state = job->stored_state;
-    write->parents = unmet ? xcalloc(unmet, sizeof *write->parents) : NULL;
-    write->parent_count = unmet ? dependencies_list_unmet(job, write->parents, unmet) : 0;
-    job->dirty = false;
-    job->saving = true;
-}
-
 static struct store_status status_to_write(const struct saving *saving) {
     if (saving->closing)
         return (struct store_status){saving->next_id, true};
@@ -156,26 +134,16 @@ static struct store_status status_to_write(const struct saving *saving) {
 static void begin_commit(struct jobs *jobs) {
     struct saving *saving = &jobs->saving;
     size_t count = saving->dirty_count;
-    saving->batch = (struct store_batch){
-        .writes = xmalloc(count * sizeof(struct store_write)),
-        .count = count,
-        .error_lines = saving->error_lines,
-        .status = status_to_write(saving),
-    };
-    saving->batch_jobs = xmalloc(count * sizeof(struct job *));
+    struct store_batch batch = {.error_lines = saving->error_lines,
+                                .status = status_to_write(saving)};
     saving->error_lines = (struct buffer){0};
-    size_t index = 0;
-    for (struct job *job = take_dirty(saving); job; job = job->next_dirty, index++) {
-        saving->batch_jobs[index] = job;
-        snapshot(job, &saving->batch.writes[index]);
-    }
     saving->hurried = false;
     saving->awaited_attempts = 0;
     saving->began_at = clock_monotonic();
     lookout_expect(&jobs->lookout, LOOKOUT_COMMIT, saving->began_at, saving->usual_commit_time);
     saving->last_begun++;
     uv_timer_stop(&saving->timer);
-    store_commit(saving->store, &saving->batch);
+    snapshot_commit(&saving->snapshot, saving->store, batch, take_dirty(saving), count);
 }
 
 static void on_timer(uv_timer_t *timer) {
@@ -207,9 +175,10 @@ void saving_dispatch(struct jobs *jobs) {
         uv_timer_start(&saving->timer, on_timer, saving->failure ? RETRY_MS : LINGER_MS, 0);
 }
 
-static void job_saved(struct job *job, const struct job_record *record) {
-    bool row_is_known = !job_state_is_final(record->state) && record->pool == job->pool->name;
-    job->stored_state = row_is_known ? record->state : STORED_UNKNOWN;
+static void job_saved(struct snapshot_entry saved) {
+    struct job *job = saved.job;
+    bool row_is_known = !job_state_is_final(saved.state) && saved.pool == job->pool;
+    job->stored_state = row_is_known ? (int)saved.state : STORED_UNKNOWN;
     if (!job->may_start_unsynced)
         job->may_start_unsynced = true;
     if (job_state_is_final(job->state) && job->shown_state != job->state && !job->dirty)
@@ -227,11 +196,11 @@ static void commit_succeeded(struct saving *saving) {
         log_info("the store can be written again");
     free(saving->failure);
     saving->failure = NULL;
-    if (saving->batch.status.first_free_id)
-        saving->reserved_ids = saving->batch.status.first_free_id;
+    if (saving->snapshot.batch.status.first_free_id)
+        saving->reserved_ids = saving->snapshot.batch.status.first_free_id;
 
-    for (size_t i = 0; i < saving->batch.count; i++)
-        job_saved(saving->batch_jobs[i], &saving->batch.writes[i].record);
+    for (size_t i = 0; i < saving->snapshot.count; i++)
+        job_saved(saving->snapshot.entries[i]);
 }
 
 /* Submits that were never stored are withdrawn, later ones too, as they may depend on these. Every
@@ -239,12 +208,12 @@ static void commit_succeeded(struct saving *saving) {
 static void commit_failed(struct saving *saving) {
     if (!saving->failure)
         log_error("cannot write the store, so new jobs are refused until that is mended: %s",
-                  saving->batch.message);
+                  saving->snapshot.batch.message);
     free(saving->failure);
-    saving->failure = xstrdup(saving->batch.message);
+    saving->failure = xstrdup(saving->snapshot.batch.message);
 
-    for (size_t i = 0; i < saving->batch.count; i++)
-        saving_note_change(saving->batch_jobs[i]);
+    for (size_t i = 0; i < saving->snapshot.count; i++)
+        saving_note_change(saving->snapshot.entries[i].job);
     for (struct job *job = saving->first_dirty; job; job = job->next_dirty) {
         if (job->stored_state == STORED_NOT_YET && !job->may_start_unsynced)
             job_withdraw(job);
@@ -259,9 +228,9 @@ static void commit_failed(struct saving *saving) {
             saving_note_change(job);
     }
     struct buffer later = saving->error_lines;
-    buffer_add(&saving->batch.error_lines, later.data, later.size);
-    saving->error_lines = saving->batch.error_lines;
-    saving->batch.error_lines = later;
+    buffer_add(&saving->snapshot.batch.error_lines, later.data, later.size);
+    saving->error_lines = saving->snapshot.batch.error_lines;
+    saving->snapshot.batch.error_lines = later;
 }
 
 void saving_collect(struct jobs *jobs) {
@@ -273,13 +242,15 @@ void saving_collect(struct jobs *jobs) {
     saving->last_tried = saving->last_begun;
     saving->usual_commit_time =
         recent_average(saving->usual_commit_time, clock_monotonic() - saving->began_at);
-    bool saved = saving->batch.outcome == STORE_SAVED;
-    if (saved)
+    bool saved = saving->snapshot.batch.outcome == STORE_SAVED;
+    if (saved) {
         commit_succeeded(saving);
-    else
+        dependencies_fail_more(jobs);
+    } else {
         commit_failed(saving);
+    }
     if (jobs->observer.committed)
         jobs->observer.committed(jobs->observer.context, saving->last_tried,
-                                 saved && saving->batch.error_lines.size);
-    free_batch(saving);
+                                 saved && saving->snapshot.batch.error_lines.size);
+    snapshot_free(&saving->snapshot);
 }

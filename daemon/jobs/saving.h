@@ -2,8 +2,7 @@
  * sync serves many jobs and a job that changed twice is written once. */
 #pragma once
 
-#include "daemon/jobs/job.h"
-#include "daemon/store/store.h"
+#include "daemon/jobs/snapshot.h"
 
 struct saving {
     struct store *store;
@@ -20,8 +19,7 @@ struct saving {
     bool closing;         /* commits now record a clean stop */
 
     uint64_t last_begun, last_tried; /* commits count from 1 */
-    struct store_batch batch;
-    struct job **batch_jobs;
+    struct snapshot snapshot;
     atomic_bool batch_done;
     char *failure; /* why the last commit failed, or NULL */
 };

@@ -148,7 +148,8 @@ void job_explain_event(const struct job *job, enum job_event event, struct rpc_e
                  "the daemon is stopping; job %" PRId64 " stays stored and runs after the next "
                  "start, so do not send it again",
                  job->id);
-    } else if (job->withdrawn && (saving->batch.outcome == STORE_NOT_SAVED || !job->saving)) {
+    } else if (job->withdrawn &&
+               (saving->snapshot.batch.outcome == STORE_NOT_SAVED || !job->saving)) {
         saving_explain_refusal(saving, error);
     } else {
         error->outcome = "unknown";

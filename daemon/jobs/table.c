@@ -17,7 +17,7 @@ enum {
     HEAP_BYTES = 48,
     PRIORITY_BYTES = 96,
     KEY_BYTES = 96,
-    DEPENDENCY_BYTES = 120
+    DEPENDENCY_BYTES = 152
 };
 
 struct keyed_job {

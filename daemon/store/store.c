@@ -81,7 +81,9 @@ static void commit(struct store *store, struct store_batch *batch) {
         make_room_in_error_log(store, lines.size);
 
     database_begin(database);
-    writer_write(&store->writer, batch->writes, batch->count);
+    do
+        writer_write(&store->writer, batch->writes, batch->count);
+    while (batch->refill(batch));
     if (batch->status.first_free_id)
         database_run(database, "UPDATE daemon SET first_free_id = ?, stopped_cleanly = ?",
                      batch->status.first_free_id, batch->status.stopped_cleanly);

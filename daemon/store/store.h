@@ -31,6 +31,8 @@ struct store_status {
 struct store_batch {
     struct store_write *writes;
     size_t count;
+    /* Called on the store's thread when `writes` are done with. True if it has put more there. */
+    bool (*refill)(struct store_batch *batch);
     struct buffer error_lines;
     struct store_status status; /* left as it is if first_free_id is 0 */
 
