@@ -58,6 +58,13 @@ static void link_to(struct job *job, const int64_t *parents, int count) {
     }
 }
 
+/* All that depend on `parent` are to fail, unless it is retried first. */
+static void doom(struct jobs *jobs, int64_t parent) {
+    struct dependants *group = dependants_of(jobs, parent);
+    if (group && !group->prev)
+        DL_APPEND(jobs->doomed, group);
+}
+
 static void leave_doomed(struct jobs *jobs, struct dependants *group) {
     if (group->prev)
         DL_DELETE(jobs->doomed, group);
@@ -98,8 +105,7 @@ int dependencies_list_unmet(const struct job *job, int64_t *ids, int most) {
 
 struct survey {
     struct jobs *jobs;
-    struct buffer unmet;
-    int64_t failed;
+    struct buffer unmet, failed; /* ids */
     bool stop_at_failure;
 };
 
@@ -112,16 +118,25 @@ static bool survey_parent(void *context, int64_t parent, enum job_state stored_s
     struct survey *survey = context;
     const struct job *live = jobs_find_live(survey->jobs, parent);
     if (has_failed(live ? live->state : stored_state))
-        survey->failed = parent;
+        buffer_add(&survey->failed, &parent, sizeof parent);
     if ((live ? live->shown_state : stored_state) != JOB_SUCCEEDED)
         buffer_add(&survey->unmet, &parent, sizeof parent);
-    return !survey->failed || !survey->stop_at_failure;
+    return !survey->failed.size || !survey->stop_at_failure;
+}
+
+/* Returns a parent that did not succeed, or 0. */
+static int64_t end_survey(struct survey *survey) {
+    int64_t failed = survey->failed.size ? *(const int64_t *)survey->failed.data : 0;
+    buffer_free(&survey->unmet);
+    buffer_free(&survey->failed);
+    return failed;
 }
 
 static int64_t link_surveyed(struct job *job, struct survey *survey) {
     link_to(job, (const int64_t *)survey->unmet.data, (int)(survey->unmet.size / sizeof(int64_t)));
-    buffer_free(&survey->unmet);
-    return survey->failed;
+    for (size_t i = 0; i < survey->failed.size / sizeof(int64_t); i++)
+        doom(survey->jobs, ((const int64_t *)survey->failed.data)[i]);
+    return end_survey(survey);
 }
 
 int64_t dependencies_link_new(struct job *job, const int64_t *parents, size_t count) {
@@ -151,8 +166,7 @@ int64_t dependencies_link_again(struct job *job) {
 int64_t dependencies_find_failed(struct jobs *jobs, int64_t child) {
     struct survey survey = {.jobs = jobs, .stop_at_failure = true};
     reader_each_parent(jobs->reader, child, survey_parent, &survey);
-    buffer_free(&survey.unmet);
-    return survey.failed;
+    return end_survey(&survey);
 }
 
 void dependencies_fail(struct job *job, int64_t parent) {
@@ -167,12 +181,6 @@ void dependencies_fail(struct job *job, int64_t parent) {
     job_move(job, JOB_FAILED);
 }
 
-void dependencies_doom(struct jobs *jobs, int64_t parent) {
-    struct dependants *group = dependants_of(jobs, parent);
-    if (group && !group->prev)
-        DL_APPEND(jobs->doomed, group);
-}
-
 static void fail_doomed(struct jobs *jobs) {
     while (jobs->doomed && jobs->failed_since_commit < FAILURES_PER_COMMIT) {
         struct dependants *group = jobs->doomed;
@@ -185,7 +193,7 @@ static void fail_doomed(struct jobs *jobs) {
                 return;
             jobs->failed_since_commit++;
             dependencies_fail(link->child, group->parent);
-            dependencies_doom(jobs, link->child->id);
+            doom(jobs, link->child->id);
         }
         leave_doomed(jobs, group);
     }
@@ -199,7 +207,7 @@ void dependencies_fail_more(struct jobs *jobs) {
 void dependencies_parent_ended(struct job *parent) {
     struct dependants *group = dependants_of(jobs_of(parent), parent->id);
     if (group && parent->state != JOB_SUCCEEDED) {
-        dependencies_doom(jobs_of(parent), parent->id);
+        doom(jobs_of(parent), parent->id);
         fail_doomed(jobs_of(parent));
         return;
     }

@@ -14,9 +14,7 @@ void dependencies_unlink(struct job *job);
 
 /* Fails the job because `parent` did not succeed. */
 void dependencies_fail(struct job *job, int64_t parent);
-/* Notes that all that depend on `parent` are to fail, unless it is retried first. */
-void dependencies_doom(struct jobs *jobs, int64_t parent);
-/* Fails as many of the doomed as one commit takes. Called after each that is saved. */
+/* Fails as many jobs with a failed parent as one commit takes. Called after each that is saved. */
 void dependencies_fail_more(struct jobs *jobs);
 void dependencies_parent_ended(struct job *parent);
 bool dependencies_exist_on(const struct job *parent);

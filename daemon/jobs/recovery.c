@@ -36,7 +36,7 @@ static void note_interruption(struct job *job) {
 static bool restore(void *context, const struct job_record *record) {
     struct recovery *recovery = context;
     struct job *job = table_restore(recovery->jobs, record);
-    int64_t failed_parent = dependencies_link_again(job);
+    dependencies_link_again(job);
     atomic_init(&job->may_start_unsynced, true);
     recovery->count++;
     recovery->taskless += job->task->retired;
@@ -46,8 +46,6 @@ static bool restore(void *context, const struct job_record *record) {
     } else if (record->progress.flags & JOB_CANCEL_REQUESTED) {
         job_move(job, JOB_CANCELLED);
     } else {
-        if (failed_parent)
-            dependencies_doom(recovery->jobs, failed_parent);
         placement_advance(job);
     }
     return true;

@@ -158,6 +158,11 @@ void saving_soon(struct jobs *jobs) {
         uv_timer_start(timer, on_timer, SOON_MS, 0);
 }
 
+/* Tries that hold up the loop leave it most of the time. */
+static uint64_t retry_ms(const struct saving *saving) {
+    return RETRY_MS + 4 * saving->snapshot.loop_waited / MILLISECOND;
+}
+
 void saving_dispatch(struct jobs *jobs) {
     struct saving *saving = &jobs->saving;
     bool behind = saving->failure || saving->dirty_count > MOST_DIRTY_JOBS ||
@@ -172,7 +177,7 @@ void saving_dispatch(struct jobs *jobs) {
         begin_commit(jobs);
     else if ((has_changes(saving) || saving->failure) &&
              !uv_is_active((uv_handle_t *)&saving->timer))
-        uv_timer_start(&saving->timer, on_timer, saving->failure ? RETRY_MS : LINGER_MS, 0);
+        uv_timer_start(&saving->timer, on_timer, saving->failure ? retry_ms(saving) : LINGER_MS, 0);
 }
 
 static void job_saved(struct snapshot_entry saved) {

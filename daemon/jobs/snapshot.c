@@ -1,5 +1,6 @@
 #include "daemon/jobs/snapshot.h"
 
+#include "daemon/base/clock.h"
 #include "daemon/jobs/dependencies.h"
 
 #include <sys/param.h>
@@ -60,8 +61,12 @@ void snapshot_commit(struct snapshot *snapshot, struct store *store, struct stor
     }
     copy_part(snapshot);
     store_commit(store, &snapshot->batch);
-    while (count > PART_JOBS && sem_wait(&snapshot->all_copied) < 0)
+    if (count <= PART_JOBS)
+        return;
+    int64_t began_at = clock_monotonic();
+    while (sem_wait(&snapshot->all_copied) < 0)
         ;
+    snapshot->loop_waited = clock_monotonic() - began_at;
 }
 
 void snapshot_free(struct snapshot *snapshot) {

@@ -19,6 +19,7 @@ struct snapshot {
     struct snapshot_entry *entries;
     size_t count, copied;
     sem_t all_copied;
+    int64_t loop_waited;
 };
 
 /* Hands the store `batch`, with writes for the `count` dirty jobs from `first` on. A copy of a

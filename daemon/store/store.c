@@ -74,16 +74,19 @@ static void make_room_in_error_log(struct store *store, size_t size) {
         error_file_rotate(&store->error_file);
 }
 
-static void commit(struct store *store, struct store_batch *batch) {
+/* Returns the number of jobs. */
+static size_t commit(struct store *store, struct store_batch *batch) {
     struct database *database = &store->writer.database;
     struct slice lines = buffer_slice(&batch->error_lines);
     if (lines.size)
         make_room_in_error_log(store, lines.size);
 
     database_begin(database);
-    do
+    size_t count = 0;
+    do {
         writer_write(&store->writer, batch->writes, batch->count);
-    while (batch->refill(batch));
+        count += batch->count;
+    } while (batch->refill(batch));
     if (batch->status.first_free_id)
         database_run(database, "UPDATE daemon SET first_free_id = ?, stopped_cleanly = ?",
                      batch->status.first_free_id, batch->status.stopped_cleanly);
@@ -106,6 +109,7 @@ static void commit(struct store *store, struct store_batch *batch) {
         snprintf(batch->message, sizeof batch->message, "%s", database->message);
         writer_forget_origins(&store->writer);
     }
+    return count;
 }
 
 static void upkeep(struct store *store, size_t last_batch) {
@@ -148,11 +152,11 @@ static void *run(void *argument) {
         store->new_error_log = NULL;
         pthread_mutex_unlock(&store->lock);
 
-        size_t count = batch ? batch->count : 0;
+        size_t count = 0;
         if (error_log)
             apply_settings(store, settings, error_log);
         if (batch) {
-            commit(store, batch);
+            count = commit(store, batch);
             store->done(store->context);
         }
         if (clock_monotonic() >= store->upkeep_at)

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from support import SANITIZED, Daemon, processes
+from support import SANITIZED, Daemon, processes, scaled
 
 pytestmark = pytest.mark.heavy
 
@@ -51,3 +51,13 @@ def test_a_retry_during_a_mass_failure_saves_every_dependant(daemon: Daemon) -> 
     client.call("retry", id=parent)
     assert not client.jobs(state="failed")
     assert client.pool()["waiting"] == len(dependants)
+
+
+def test_a_retry_after_a_crash_spares_no_job_that_has_another_failed_parent(daemon: Daemon) -> None:
+    client = daemon.client
+    parents = [client.submit("noop", delay_ms=10**7) for _ in range(2)]
+    jobs = client.call_many("submit", [{"task": "noop", "after": parents}] * scaled(PAST_A_PART))
+    client.call_many("cancel", ({"id": parent} for parent in parents))
+    client = daemon.restart(signal.SIGKILL)
+    client.call("retry", id=parents[0])
+    assert client.wait(jobs[-1]["id"])["failure"]["kind"] == "dependency"
