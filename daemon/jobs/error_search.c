@@ -56,11 +56,12 @@ static bool matches(const struct error_search *search, const char *line) {
     return !search->since.size || strncmp(line, search->since.data, search->since.size) >= 0;
 }
 
-/* Newest first. All are opened together, so that a rotation meanwhile changes nothing. */
+/* Newest first. All are opened together and each once, so that a rotation changes nothing. */
 struct log_files {
     struct log_file {
         FILE *stream;
         struct stat status;
+        uint64_t id;
     } files[ERROR_FILE_GENERATIONS];
     int count, error;
 };
@@ -68,6 +69,18 @@ struct log_files {
 static void close_files(struct log_files *log) {
     for (int i = 0; i < log->count; i++)
         fclose(log->files[i].stream);
+}
+
+/* An inode alone would not do: a deleted file's is given to the next. False if it has no line. */
+static bool identify(struct log_file *file) {
+    AUTO_FREE char *line = NULL;
+    ssize_t size = getline(&line, &(size_t){0}, file->stream);
+    if (size <= 0 || line[size - 1] != '\n')
+        return false;
+    unsigned hash;
+    HASH_VALUE(line, size, hash);
+    file->id = (uint64_t)file->status.st_ino << 32 | hash;
+    return true;
 }
 
 static struct log_files open_files(const char *path) {
@@ -78,11 +91,13 @@ static struct log_files open_files(const char *path) {
         int fd = open(name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
         if (fd < 0)
             log.error = errno == ENOENT ? 0 : -errno;
-        else if (fstat(fd, &file->status) == 0 && S_ISREG(file->status.st_mode) &&
-                 (file->stream = fdopen(fd, "r")))
+        else if (fstat(fd, &file->status) < 0 || !S_ISREG(file->status.st_mode) ||
+                 !(file->stream = fdopen(fd, "r")))
+            close(fd);
+        else if (identify(file) && (!log.count || file->id != file[-1].id))
             log.count++;
         else
-            close(fd);
+            fclose(file->stream);
     }
     return log;
 }
@@ -133,7 +148,7 @@ int error_search_latest(struct error_search *search, const char *path, struct er
     AUTO_LOG_FILES struct log_files log = open_files(path);
     AUTO_BUFFER struct buffer lines = {0}, window_starts = {0};
     struct gathering found = {&lines, .limit = INT64_MAX, .most_bytes = SIZE_MAX};
-    *end = (struct error_cursor){log.count ? log.files[0].status.st_ino : 0, 0};
+    *end = (struct error_cursor){log.count ? log.files[0].id : 0, 0};
     for (int i = 0; i < log.count; i++) {
         for (int64_t to = log.files[i].status.st_size;
              to > 0 && found.count < search->limit &&
@@ -164,12 +179,12 @@ int error_search_after(const struct error_search *search, const char *path,
     AUTO_BUFFER struct buffer lines = {0};
     struct gathering found = {&lines, .limit = search->limit, .most_bytes = LIMIT_LIST_BYTES};
     int i = 0;
-    while (i < log.count - 1 && log.files[i].status.st_ino != cursor->inode)
+    while (i < log.count - 1 && log.files[i].id != cursor->file)
         i++;
     for (; log.count && i >= 0 && found.count < found.limit && lines.size < LIMIT_LIST_BYTES; i--) {
         const struct log_file *file = &log.files[i];
-        bool same = file->status.st_ino == cursor->inode && cursor->offset <= file->status.st_size;
-        cursor->inode = file->status.st_ino;
+        bool same = file->id == cursor->file && cursor->offset <= file->status.st_size;
+        cursor->file = file->id;
         cursor->offset = scan(search, file->stream, same ? cursor->offset : 0, file->status.st_size,
                               gather, &found);
     }

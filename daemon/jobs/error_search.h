@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 struct error_cursor {
-    uint64_t inode;
+    uint64_t file;
     int64_t offset;
 };
 

@@ -76,7 +76,7 @@ static void finish(struct query *query) {
             buffer_add(out, self->found.data + 1, self->found.size - 1);
         buffer_add_char(out, ']');
         if (!self->summary)
-            buffer_printf(out, ",\"cursor\":\"%" PRIu64 ":%" PRId64 "\"", self->cursor.inode,
+            buffer_printf(out, ",\"cursor\":\"%" PRIu64 ":%" PRId64 "\"", self->cursor.file,
                           self->cursor.offset);
         if (self->search.cut_short)
             json_member_bool(out, "more", true);
@@ -88,7 +88,7 @@ static void finish(struct query *query) {
 
 static bool read_cursor(const char *text, struct error_cursor *cursor) {
     char *end;
-    cursor->inode = strtoull(text, &end, 10);
+    cursor->file = strtoull(text, &end, 10);
     if (*end != ':')
         return false;
     cursor->offset = strtoll(end + 1, &end, 10);

@@ -93,6 +93,14 @@ def test_it_rotates_and_keeps_a_few_old_files(daemons: Daemons) -> None:
     assert [line["job"] for line in lines] == kept, "a cursor into a file that is gone"
 
 
+def test_a_cursor_skips_nothing_in_another_log_with_the_same_inode(daemon: Daemon) -> None:
+    daemon.client.run("fail")
+    cursor = daemon.client.call("errors")["cursor"]
+    daemon.error_log.write_bytes(b"")
+    jobs = [daemon.client.run("fail")["id"] for _ in range(3)]
+    assert [line["job"] for line in daemon.client.call("errors", after=cursor)["errors"]] == jobs
+
+
 def test_sighup_reopens_it(daemon: Daemon) -> None:
     daemon.client.run("false")
     daemon.error_log.rename(daemon.state_dir / "moved")
