@@ -7,11 +7,16 @@
 #include <fcntl.h>
 #include <linux/posix_acl.h>
 #include <linux/posix_acl_xattr.h>
+#include <poll.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <sys/xattr.h>
 #include <unistd.h>
+
+enum {
+    HANGUP_MS = 2000
+};
 
 static const char acl_attribute[] = "system.posix_acl_access";
 
@@ -53,6 +58,17 @@ static bool refuse_second_daemon(const char *path, struct buffer *error) {
     return false;
 }
 
+/* If somebody listens, gives them `patience_ms` to hang up. */
+static bool is_refused(const struct sockaddr_un *address, int patience_ms) {
+    int probe = new_socket();
+    bool connected = connect(probe, (const struct sockaddr *)address, sizeof *address) == 0;
+    bool refused = !connected && errno == ECONNREFUSED;
+    if (connected)
+        poll(&(struct pollfd){.fd = probe}, 1, patience_ms);
+    close(probe);
+    return refused;
+}
+
 static bool remove_stale_socket(const struct sockaddr_un *address, struct buffer *error) {
     const char *path = address->sun_path;
     struct stat status;
@@ -63,10 +79,8 @@ static bool remove_stale_socket(const struct sockaddr_un *address, struct buffer
                       path);
         return false;
     }
-    int probe = new_socket();
-    bool stale = connect(probe, (const struct sockaddr *)address, sizeof *address) < 0 &&
-                 errno == ECONNREFUSED;
-    close(probe);
+    /* A killed daemon's socket lives on in a child that has yet to exec. */
+    bool stale = is_refused(address, HANGUP_MS) || is_refused(address, 0);
     if (stale)
         unlink(path);
     return stale || refuse_second_daemon(path, error);

@@ -1,6 +1,8 @@
 """Starting, and refusing to start."""
 
 import os
+import select
+import socket
 import sqlite3
 import stat
 from contextlib import closing
@@ -8,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support import Daemon, Daemons, Gates, User
+from support import PATIENCE, Daemon, Daemons, Gates, User
 
 
 def mode(path: Path) -> int:
@@ -59,6 +61,29 @@ def test_field_case_13_it_starts_over_a_stale_socket(daemon: Daemon) -> None:
     assert daemon.socket.is_socket()
     client = daemon.start().client
     assert client.wait(client.submit("true"))["state"] == "succeeded"
+
+
+def listen_at(path: Path) -> socket.socket:
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(str(path))
+    listener.listen()
+    return listener
+
+
+def test_it_waits_for_a_socket_that_outlives_its_daemon_by_a_moment(daemons: Daemons) -> None:
+    daemon = daemons.create()
+    with listen_at(daemon.socket) as lingering:
+        daemon.spawn()
+        assert select.select([lingering], [], [], PATIENCE)[0], "the daemon's probe"
+    assert daemon.await_ready(), daemon.log()
+
+
+def test_the_socket_of_another_program_is_left_alone(daemons: Daemons) -> None:
+    daemon = daemons.create()
+    with listen_at(daemon.socket):
+        inode = daemon.socket.stat().st_ino
+        assert daemon.start_fails() == 1
+    assert "already serving" in daemon.log() and daemon.socket.stat().st_ino == inode
 
 
 def test_a_file_in_the_place_of_the_socket_is_left_alone(daemons: Daemons) -> None:

@@ -55,6 +55,12 @@ class Logged:
         assert self.process
         self.process.send_signal(number)
 
+    def freeze(self) -> None:
+        """Its threads go on for a while after the signal is sent."""
+        assert self.process
+        self.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED)
+
     def await_exit(self) -> int:
         assert self.process
         status = self.process.wait(PATIENCE)

@@ -186,7 +186,7 @@ def test_a_host_that_was_cut_off_ends_its_copy(
     ended, running = (fleet.submit("gate", **gates.args(name)) for name in "ab")
     gates.await_start("a")
     pid = gates.await_start("b")
-    bridge.send_signal(signal.SIGSTOP)
+    bridge.freeze()
     gates.release("a")
     fleet.serve(daemons.start(), *QUICK)
     reported = [fleet.json("wait", job) for job in (ended, running)]
