@@ -1,5 +1,4 @@
-/* The jobs of one commit, copied for the store's thread so that the loop can go on changing them.
- */
+/* The jobs of one commit, copied for the store's thread so that the loop can change them. */
 #pragma once
 
 #include "daemon/jobs/job.h"
@@ -23,8 +22,8 @@ struct snapshot {
 };
 
 /* Hands the store `batch`, with writes for the `count` dirty jobs from `first` on. A copy of a
- * whole backlog would double its memory, so many jobs go in parts, and this returns with the last.
- */
+ * whole backlog would double its memory, so a huge one goes in parts, and this returns once
+ * the last is copied. */
 void snapshot_commit(struct snapshot *snapshot, struct store *store, struct store_batch batch,
                      struct job *first, size_t count);
 /* Once the store is done. The batch's outcome and message stay. */
